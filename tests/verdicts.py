@@ -1,5 +1,8 @@
 """The results of `check` and `verify` in a form that tests can search."""
 
+from functools import partial
+
+from gpuyard.check.quota import with_shared_quotas
 from gpuyard.check.runner import run_checks
 from gpuyard.check.verdict import Check
 from stacks.stack import resolve_stack
@@ -16,6 +19,15 @@ def findings(run):
         verdict = result.verdict
         found[result.check] = f"{found.get(result.check, '')} {verdict.status}: {verdict.text} {verdict.fix}".strip()
     return found
+
+
+def shortfalls(check_cluster, **clusters):
+    """What the clusters, given by their settings, lack together."""
+    checks = {
+        name: [Check("first", partial(check_cluster, resolved(settings, name), "live"))]
+        for name, settings in clusters.items()
+    }
+    return {result.verdict.text for result in with_shared_quotas(run_checks(checks)) if result.check == "shared quota"}
 
 
 def troubles(found):

@@ -6,6 +6,7 @@ from importlib import import_module
 from importlib.util import find_spec
 
 from gpuyard.check.output import show
+from gpuyard.check.quota import with_shared_quotas
 from gpuyard.check.runner import run_checks
 from gpuyard.check.selection import select_clusters
 from gpuyard.check.tools import tool_checks
@@ -25,7 +26,7 @@ def check(
     checks |= {
         name: [Check("login", partial(_check_platform, cluster, stack_name))] for name, cluster in selected.items()
     }
-    return show(run_checks(checks, patience_s=_PATIENCE_S), as_json=as_json, strict=strict)
+    return show(with_shared_quotas(run_checks(checks, patience_s=_PATIENCE_S)), as_json=as_json, strict=strict)
 
 
 def _check_platform(cluster: ResolvedCluster, stack_name: str) -> Steps:

@@ -34,12 +34,13 @@ def check_cluster(cluster: ResolvedCluster, stack_name: str) -> Steps:
     kubectl = Kubectl(Path(path).expanduser() if path else None, layout.context)
     try:
         version = json.loads(kubectl.run("version", "--output=json", "--request-timeout=20s"))["serverVersion"]
-        kubectl.run("auth", "can-i", "*", "*", "--all-namespaces")
     except ToolFailure as failure:
-        if failure.said.startswith("no"):
-            yield failed("This login is not a cluster administrator.", "Use one: gpuyard installs CRDs and webhooks.")
-        else:
-            yield failed(f"The cluster cannot be reached: {sentence(failure.said)}", "Log in, or correct context.")
+        yield failed(f"The cluster cannot be reached: {sentence(failure.said)}", "Log in, or correct context.")
+        return
+    try:
+        kubectl.run("auth", "can-i", "*", "*", "--all-namespaces")
+    except ToolFailure:
+        yield failed("This login is not a cluster administrator.", "Use one: gpuyard installs CRDs and webhooks.")
         return
     yield ok("Logged in as a cluster administrator.")
     live = Live.read(kubectl)

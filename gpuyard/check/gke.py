@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from functools import partial
+from pathlib import Path
 from typing import cast
 
 from components.gke.layout import GkeLayout, GkePool
@@ -9,7 +10,9 @@ from components.gke.names import APIS, physical_name
 from components.problems import listed
 from gpuyard.check.gke_quota import check_quota, instances
 from gpuyard.check.google import Forbidden, Google, Json, NotFound, last_part
-from gpuyard.check.verdict import Check, Settled, Steps, Verdict, failed, ok, or_ok, unknown, within
+from gpuyard.check.quota import within
+from gpuyard.check.verdict import Check, Claim, Settled, Steps, Verdict, failed, ok, or_ok, unknown
+from gpuyard.project import Project
 from stacks.stack import ResolvedCluster
 
 _COMPUTE = "compute.googleapis.com"
@@ -19,7 +22,8 @@ def check_cluster(cluster: ResolvedCluster, stack_name: str) -> Steps:
     layout = cast(GkeLayout, cluster.layout)
     google = Google()
     yield ok("Logged in to Google Cloud.")
-    name = physical_name(stack_name, layout.name)
+    # The command runs in the folder of the Pulumi project.
+    name = layout.overrides.get("name") or physical_name(Project.at(Path.cwd()).name, stack_name, layout.name)
     yield Check("APIs", partial(_check_apis, google, layout, _needed_apis(cluster, layout), name))
 
 
@@ -98,7 +102,8 @@ def _check_zones(google: Google, layout: GkeLayout, pool: GkePool, regions_zones
         if here
         else f"Use other hardware{f', or {listed(regions)}' if regions else ''}."
     )
-    zones = pool.zones or regions_zones
+    # GKE picks no AI zone, such as us-central1-ai1a, unasked.
+    zones = pool.zones or [zone for zone in regions_zones if "-ai" not in zone]
 
     def problems() -> Iterator[Verdict]:
         for name, offering in offers.items():
@@ -133,7 +138,8 @@ def _check_reservation(google: Google, layout: GkeLayout, pool: GkePool, cluster
     )
     size, used = (sum(int(each["specificReservation"].get(key, 0)) for each in held) for key in ("count", "inUseCount"))
     needed, fix = sum(each.max_nodes or 0 for each in users), "in the reservation, or shrink the pool"
-    return [within(f"Machines in reservation {name}", needed=needed, limit=size, others=max(0, used - ours), fix=fix)]
+    what, account = f"Machines in reservation {name}", f"{project} {sorted(pool.zones)}"
+    return [within(Claim(what, account, needed=needed, limit=size, used=used, own=ours, fix=fix))]
 
 
 def _reservation(path: str, project: str) -> tuple[str, str]:

@@ -1,120 +1,172 @@
 """Compute Engine's quotas against the most that a cluster can grow to."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import cache
+from typing import NamedTuple
 
 from components.gke.cpu_machines import find_machine
 from components.gke.hardware import Machine, find_accelerator
 from components.gke.layout import GkeLayout
 from gpuyard.check.google import Google, Json, NotFound, last_part
-from gpuyard.check.verdict import Steps, Verdict, ok, or_ok, unknown, within
+from gpuyard.check.quota import within
+from gpuyard.check.verdict import Claim, Settled, Steps, Verdict, unknown
 
-_ALL_GPUS, _PREEMPTIBLE = "GPUS_ALL_REGIONS", "PREEMPTIBLE_"
-_FIX = "under IAM & Admin > Quotas, or lower the pools' maxima"
-_TPU_QUOTAS = {"v4": "TPU_PODSLICE_V4", "v5e": "TPU_LITE_PODSLICE_V5"}
+
+class _Quota(NamedTuple):
+    """As Google's errors spell it. A metric that ends in `_FAMILY` has a limit for each family."""
+
+    metric: str
+    family: str = ""
+
+    def __str__(self) -> str:
+        return f"{self.metric} ({self.family})" if self.family else self.metric
+
+
+_ALL_GPUS, _ALL_CPUS = _Quota("GPUS_ALL_REGIONS"), _Quota("CPUS_ALL_REGIONS")
+_HYPERDISK = _Quota("HDB_TOTAL_GB")
+_DISKS = {
+    "pd-standard": _Quota("DISKS_TOTAL_GB"),
+    "pd-balanced": _Quota("SSD_TOTAL_GB"),
+    "pd-ssd": _Quota("SSD_TOTAL_GB"),
+    "hyperdisk-balanced": _HYPERDISK,
+}
+_TPU_NAMES = {"v4": "TPU_PODSLICE_V4", "v5e": "TPU_LITE_PODSLICE_V5", "7x": "TPU7X"}
+_TPU_FAMILIES = {"v6e": "CT6E", "7x": "tpu7x"}
+_ONLY_PREEMPTIBLE = ("NVIDIA_H200", "NVIDIA_B200")
+_PAGE = "under IAM & Admin > Quotas"
 
 
 @dataclass(frozen=True)
 class Instance:
+    name: str
     machine: Machine
     preemptible: bool
     reservation: str | None
     cluster: str | None
 
 
-def instances(google: Google, project: str, region: str) -> list[Instance]:
+def instances(google: Google, project: str, region: str) -> Iterator[Instance]:
     """The machines in a region that use quota."""
-    found = []
-    for zone, instance in google.by_zone("instances", project, filter="status != TERMINATED"):
-        if zone.startswith(f"{region}-"):
-            name = last_part(instance["machineType"])
-            machine = find_machine(name) or Machine(name)
-            for attached in instance.get("guestAccelerators", ()):
-                accelerator = find_accelerator(last_part(attached["acceleratorType"]))
-                machine = replace(machine, accelerator=accelerator, gpus=attached["acceleratorCount"])
-            preemptible = instance.get("scheduling", {}).get("provisioningModel") in ("SPOT", "FLEX_START")
-            reservation = next(iter(instance.get("reservationAffinity", {}).get("values", ())), None)
-            cluster = instance.get("labels", {}).get("goog-k8s-cluster-name")
-            found.append(Instance(machine, preemptible, reservation, cluster))
-    return found
+    for instance in _in_region(google, "instances", project, region, filter="status != TERMINATED"):
+        name = last_part(instance["machineType"])
+        machine = find_machine(name) or Machine(name)
+        for attached in instance.get("guestAccelerators", ()):
+            accelerator = find_accelerator(last_part(attached["acceleratorType"])) or machine.accelerator
+            machine = replace(machine, accelerator=accelerator, gpus=attached["acceleratorCount"])
+        preemptible = instance.get("scheduling", {}).get("provisioningModel") in ("SPOT", "FLEX_START")
+        reservation = next(iter(instance.get("reservationAffinity", {}).get("values", ())), None)
+        cluster = instance.get("labels", {}).get("goog-k8s-cluster-name")
+        yield Instance(instance["name"], machine, preemptible, reservation, cluster)
 
 
-def _demands(machine: Machine) -> Iterator[tuple[str, float]]:
-    """The on-demand quotas that one machine draws on."""
-    if machine.accelerator:
-        model = machine.accelerator.type.upper().replace("-", "_").replace("TESLA_", "")
-        # The A100 alone has a quota for each size of memory.
-        yield f"{model if 'A100' in model else model.removesuffix('_80GB').removesuffix('_141GB')}_GPUS", machine.gpus
-    if machine.tpu:
-        yield _TPU_QUOTAS.get(machine.tpu.generation, f"TPU_{machine.tpu.generation.upper()}"), machine.tpu.chips
-    elif machine.vcpus and machine.family in ("n1", "e2"):
-        yield "CPUS", machine.vcpus
-    elif machine.vcpus and not machine.accelerator:
-        yield f"{machine.family.upper()}_CPUS", machine.vcpus
+def _in_region(google: Google, kind: str, project: str, region: str, **arguments: str) -> Iterator[Json]:
+    return (each for zone, each in google.by_zone(kind, project, **arguments) if zone.startswith(f"{region}-"))
+
+
+class _Limits:
+    """Compute Engine's own API lists the older quotas, with their use. Service Usage has the rest, without it."""
+
+    def __init__(self, google: Google, project: str, regional: Json) -> None:
+        self._google, self._project, self._region = google, project, regional["name"]
+        overall = google.get(google.compute.projects().get(project=project))
+        self.listed = {
+            _Quota(each["metric"]): each for scope in (overall, regional) for each in scope.get("quotas", ())
+        }
+        self.limit = cache(self._read)
+
+    def _read(self, quota: _Quota) -> float | Verdict:
+        """The limit, or why it is not known."""
+        if quota in self.listed:
+            return float(self.listed[quota]["limit"])
+        name = "hyperdisk_balanced_total_storage" if quota == _HYPERDISK else quota.metric.lower()
+        service = "compute.googleapis.com"
+        path = f"projects/{self._project}/services/{service}/consumerQuotaMetrics/{service}%2F{name}"
+        try:
+            limits = self._google.get(self._google.quotas.get(name=path)).get("consumerQuotaLimits", ())
+        except NotFound:
+            limits = ()
+        except Settled as settled:
+            return settled.verdict
+        dimensions = {"region": self._region, name.partition("_per_")[2]: quota.family}
+        buckets = [
+            bucket
+            for limit in limits
+            if "{region}" in limit["unit"]
+            for bucket in limit.get("quotaBuckets", ())
+            if bucket.get("dimensions", {}).items() <= dimensions.items()
+        ]
+        if not buckets:
+            return unknown("Google lists no such quota.", f"Look {_PAGE}.")
+        # The most specific comes last, and a limit of zero is left out.
+        return float(buckets[-1].get("effectiveLimit", 0))
+
+    def taken_by(self, machines: Iterable[tuple[Machine, bool, int]]) -> Counter[_Quota]:
+        """Each machine comes with whether it is preemptible, and its count."""
+        sums: Counter[_Quota] = Counter()
+        for machine, preemptible, count in machines:
+            for ordinary, name, amount, overall in self._demands(machine):
+                apart = _Quota(f"PREEMPTIBLE_{name}")
+                # A project with no preemptible quota draws on the ordinary one, where there is such a thing.
+                is_apart = preemptible and (ordinary.family in _ONLY_PREEMPTIBLE or self.limit(apart) != 0)
+                sums[apart if is_apart else ordinary] += amount * count
+                if overall and overall in self.listed:
+                    sums[overall] += amount * count
+        return +sums
+
+    def _demands(self, machine: Machine) -> Iterator[tuple[_Quota, str, int, _Quota | None]]:
+        """Each ordinary quota, the name of its preemptible twin, the amount, and its quota over all regions."""
+        if machine.accelerator:
+            model = machine.accelerator.type.upper().replace("-", "_").replace("TESLA_", "")
+            # The A100 alone has a quota for each size of memory.
+            model = model if "A100" in model else model.removesuffix("_80GB").removesuffix("_141GB")
+            yield self._of_family(model, "GPUS", "GPU"), f"{model}_GPUS", machine.gpus, _ALL_GPUS
+        if tpu := machine.tpu:
+            name = _TPU_NAMES.get(tpu.generation, f"TPU_{tpu.generation.upper()}")
+            family = _TPU_FAMILIES.get(tpu.generation)
+            yield _Quota("TPUS_PER_TPU_FAMILY", family) if family else _Quota(name), name, tpu.chips, None
+        elif machine.vcpus and machine.family in ("n1", "e2"):
+            yield _Quota("CPUS"), "CPUS", int(machine.vcpus), _ALL_CPUS
+        elif machine.vcpus and not machine.accelerator:
+            yield self._of_family(machine.family.upper(), "CPUS", "VM"), "CPUS", int(machine.vcpus), _ALL_CPUS
+
+    def _of_family(self, family: str, unit: str, kind: str) -> _Quota:
+        older = _Quota(f"{family}_{unit}")
+        return older if older in self.listed else _Quota(f"{unit}_PER_{kind}_FAMILY", family)
 
 
 def check_quota(google: Google, layout: GkeLayout, regional: Json, cluster: str) -> Steps:
     project, region = layout.settings.project, layout.settings.region
-    overall = google.get(google.compute.projects().get(project=project))
-    listed = {quota["metric"]: quota for quota in overall.get("quotas", ()) if quota["metric"] == _ALL_GPUS}
-    listed |= {quota["metric"]: quota for quota in regional.get("quotas", ())}
+    limits = _Limits(google, project, regional)
+    running = list(instances(google, project, region))
+    # A reservation took its quota when it was made, but for the boot disks.
+    unreserved = [each for each in running if not each.reservation]
+    used = limits.taken_by((each.machine, each.preemptible, 1) for each in unreserved)
+    own = limits.taken_by((each.machine, each.preemptible, 1) for each in unreserved if each.cluster == cluster)
+    nodes = {each.name for each in running if each.cluster == cluster}
+    for disk in _in_region(google, "disks", project, region):
+        if quota := _DISKS.get(last_part(disk["type"])):
+            used[quota] += int(disk["sizeGb"])
+            # A boot disk has the name of its machine.
+            own[quota] += int(disk["sizeGb"]) if disk["name"] in nodes else 0
+    for quota, needed in _needs(layout, limits).items():
+        what = str(quota) if quota in (_ALL_GPUS, _ALL_CPUS) else f"{quota} in {region}"
+        if isinstance(limit := limits.limit(quota), Verdict):
+            yield unknown(f"{what}: {needed} needed. {limit.text}", limit.fix)
+        else:
+            usage = limits.listed[quota]["usage"] if quota in limits.listed else used[quota]
+            fix = f"{_PAGE}, or lower the pools' maxima"
+            yield within(Claim(what, project, needed=needed, limit=limit, used=usage, own=own[quota], fix=fix))
 
-    @cache
-    def limit_of(metric: str) -> float | None:
-        return listed[metric]["limit"] if metric in listed else _newer_limit(google, project, region, metric)
 
-    def total(machines: list[tuple[Machine, bool, int]]) -> Counter[str]:
-        sums: Counter[str] = Counter()
-        for machine, preemptible, count in machines:
-            for metric, amount in _demands(machine):
-                apart = _PREEMPTIBLE + ("CPUS" if metric.endswith("CPUS") else metric)
-                # A project with no preemptible quota draws on the ordinary one.
-                sums[apart if preemptible and limit_of(apart) else metric] += int(amount * count)
-            if _ALL_GPUS in listed:
-                sums[_ALL_GPUS] += machine.gpus * count
-        return +sums
-
-    # A reservation took its quota when it was made.
+def _needs(layout: GkeLayout, limits: _Limits) -> Counter[_Quota]:
     pools = [pool for pool in layout.all_pools if not pool.reservation]
     wanted = [(pool.hardware, pool.capacity != "on-demand", pool.max_nodes or 0) for pool in pools]
     extra = layout.settings.auto_provisioning.max_gpus if layout.settings.auto_provisioning else {}
     wanted += [(Machine("", accelerator=find_accelerator(gpu), gpus=count), False, 1) for gpu, count in extra.items()]
-    running = [each for each in instances(google, project, region) if not each.reservation]
-    ours = total([(each.machine, each.preemptible, 1) for each in running if each.cluster == cluster])
-    theirs = total([(each.machine, each.preemptible, 1) for each in running if each.cluster != cluster])
-
-    def verdicts() -> Iterator[Verdict]:
-        for metric, needed in total(wanted).items():
-            what = metric if metric == _ALL_GPUS else f"{metric} in {region}"
-            if (limit := limit_of(metric)) is None:
-                yield unknown(f"Google lists no quota {what}; {needed} are needed.", "Look under IAM & Admin > Quotas.")
-            else:
-                others = max(0, listed[metric]["usage"] - ours[metric]) if metric in listed else theirs[metric]
-                yield within(what, needed=needed, limit=limit, others=others, fix=_FIX)
-
-    return or_ok(verdicts(), ok("Every pool is in a reservation, which has its quota already."))
-
-
-def _newer_limit(google: Google, project: str, region: str, metric: str) -> float | None:
-    """Compute Engine's own API lists no quota for hardware from the H100 on. Service Usage does, without its use."""
-    family, _, unit = metric.rpartition("_")
-    name, dimensions = metric.lower(), {"region": region}
-    if unit in ("GPUS", "CPUS") and not metric.startswith(_PREEMPTIBLE):
-        kind = "gpu" if unit == "GPUS" else "vm"
-        name, dimensions = f"{unit.lower()}_per_{kind}_family", dimensions | {f"{kind}_family": family}
-    path = f"projects/{project}/services/compute.googleapis.com/consumerQuotaMetrics/compute.googleapis.com%2F{name}"
-    try:
-        limits = google.get(google.quotas.get(name=path)).get("consumerQuotaLimits", ())
-    except NotFound:
-        return None
-    buckets: list[Json] = [
-        bucket
-        for limit in limits
-        if "{region}" in limit["unit"]
-        for bucket in limit.get("quotaBuckets", ())
-        if bucket.get("dimensions", {}).items() <= dimensions.items()
-    ]
-    # The most specific comes last, and a limit of zero is left out.
-    return float(buckets[-1].get("effectiveLimit", 0)) if buckets else None
+    needs = limits.taken_by(wanted)
+    for pool in layout.all_pools:
+        if quota := _DISKS.get(pool.disk_type):
+            needs[quota] += pool.disk_gb * (pool.max_nodes or 0)
+    return +needs

@@ -17,7 +17,7 @@ from gpuyard.check.verdict import Settled, failed, sentence, unknown
 
 Json = dict[str, Any]
 _SCOPES = ["https://www.googleapis.com/auth/cloud-platform"]
-_LOG_IN = "Run gcloud auth application-default login."
+_LOG_IN = "Run gcloud auth application-default login, or renew GOOGLE_OAUTH_ACCESS_TOKEN if that is set."
 _RETRIES, _TIMEOUT_S = 2, 20
 
 
@@ -73,7 +73,8 @@ class Google:
 
     def get(self, request: Any) -> Json:
         # A connection each, since httplib2's cannot be shared between threads.
-        http = AuthorizedHttp(self._credentials, httplib2.Http(timeout=_TIMEOUT_S))
+        # No refresh after a 401, which for a bare token would hide Google's answer behind one about missing fields.
+        http = AuthorizedHttp(self._credentials, httplib2.Http(timeout=_TIMEOUT_S), refresh_status_codes=())
         with _explained(request.methodId), closing(http):
             return dict(request.execute(http=http, num_retries=_RETRIES))
 

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 from math import ceil
@@ -12,11 +13,12 @@ from components.oke.stock_images import newest_image, versions_on_offer
 from components.problems import listed
 from components.values import version_numbers
 from gpuyard.check.oracle import NotFound, Oracle
-from gpuyard.check.verdict import Check, Settled, Steps, Verdict, failed, ok, or_ok, unknown, within
+from gpuyard.check.quota import within
+from gpuyard.check.verdict import Check, Claim, Settled, Steps, Verdict, failed, ok, or_ok, unknown
 from stacks.stack import ResolvedCluster
 
 _GONE = ("DELETING", "DELETED")
-_RAISE = "under Governance > Limits, Quotas and Usage, or lower the pools' maxima"
+_RAISE = "more than other compartments use, under Governance > Limits, Quotas and Usage, or lower the pools' maxima"
 
 
 @dataclass(frozen=True)
@@ -40,7 +42,7 @@ def check_cluster(cluster: ResolvedCluster, stack_name: str) -> Steps:
         return
     found = _existing(oracle, oracle.identity.list_availability_domains, compartment, "compartment")
     yield ok(f"Logged in to {settings.region}.")
-    domains = {f"AD-{domain.name[-1]}": domain.name for domain in found}
+    domains = {_short(domain.name): domain.name for domain in found}
     list_shapes = partial(oracle.each, oracle.compute.list_shapes, compartment)
     shapes = {
         key: {each.shape: each for each in list_shapes(availability_domain=name)} for key, name in domains.items()
@@ -62,6 +64,10 @@ def check_cluster(cluster: ResolvedCluster, stack_name: str) -> Steps:
         if pool.reservation:
             yield Check(f"{pool.name} reservation", partial(_check_reservation, region, pool))
     yield Check("service limits", partial(_check_limits, region))
+
+
+def _short(domain: str) -> str:
+    return f"AD-{domain[-1]}"
 
 
 def _existing(oracle: Oracle, call: Any, ocid: str, what: str) -> Any:
@@ -109,21 +115,10 @@ def _check_shape(region: _Region, pool: OkePool) -> Steps:
 
 
 def _check_image(region: _Region, pool: OkePool) -> Steps:
-    oracle, settings, name = region.oracle, region.layout.settings, pool.shape.name
+    oracle, name = region.oracle, pool.shape.name
     if pool.image_url:
         return [unknown(f"The image is imported during up, and marked as fitting {name}; only a node can prove it.")]
-    if (ocid := pool.settings.image) is None:
-        if (own := region.own_pools.get(pool.name)) and own.kubernetes_version == f"v{settings.version}":
-            ocid = own.node_source_details.image_id
-        else:
-            scope = {"compartment_id": settings.compartment, "should_list_all_patch_versions": True}
-            sources = oracle.get(oracle.engine.get_node_pool_options, "all", **scope).sources or ()
-            stock = {source.source_name: source.image_id for source in sources}
-            if (newest := newest_image(stock, settings.version, pool)) is None:
-                versions = versions_on_offer(stock, pool)
-                fix = f"Use version {listed(versions)}, or set image." if versions else "Set image."
-                return [failed(f"OKE has no image of {settings.version} for {name}.", fix)]
-            ocid = stock[newest]
+    ocid = pool.settings.image or _stock_image(region, pool)
     image = _existing(oracle, oracle.compute.get_image, ocid, "image")
     if image.lifecycle_state != "AVAILABLE":
         return [failed(f"Image {image.display_name} is {image.lifecycle_state}.", "Wait for it, or use another.")]
@@ -134,10 +129,28 @@ def _check_image(region: _Region, pool: OkePool) -> Steps:
     return [ok(f"Image {image.display_name} fits {name}.")]
 
 
+def _stock_image(region: _Region, pool: OkePool) -> str:
+    """The one that `up` would take: a pool keeps its own while that is OKE's, and of the same version and family."""
+    oracle, settings = region.oracle, region.layout.settings
+    if own := region.own_pools.get(pool.name):
+        ocid: str = own.node_source_details.image_id
+        with suppress(NotFound):
+            if newest_image([oracle.get(oracle.compute.get_image, ocid).display_name], settings.version, pool):
+                return ocid
+    scope = {"compartment_id": settings.compartment, "should_list_all_patch_versions": True}
+    sources = oracle.get(oracle.engine.get_node_pool_options, "all", **scope).sources or ()
+    stock: dict[str, str] = {source.source_name: source.image_id for source in sources}
+    if newest := newest_image(stock, settings.version, pool):
+        return stock[newest]
+    versions = versions_on_offer(stock, pool)
+    fix = f"Use version {listed(versions)}, or set image." if versions else "Set image."
+    raise Settled(failed(f"OKE has no image of {settings.version} for {pool.shape.name}.", fix))
+
+
 def _unusable(pool: OkePool, title: str, resource: Any) -> Iterator[Verdict]:
     if resource.lifecycle_state != "ACTIVE":
         yield failed(f"{title} is {resource.lifecycle_state}, not ACTIVE.", "Wait for it, or use another.")
-    if (home := f"AD-{resource.availability_domain[-1]}",) != pool.zones:
+    if (home := _short(resource.availability_domain),) != pool.zones:
         yield failed(f"{title} is in {home}, and the pool in {listed(pool.zones, 'and')}.", f"Set zones to [{home}].")
 
 
@@ -160,11 +173,19 @@ def _check_reservation(region: _Region, pool: OkePool) -> Steps:
     found = _existing(oracle, oracle.compute.get_compute_capacity_reservation, str(pool.reservation), "reservation")
     title = f"Reservation {found.display_name}"
     blocks = [each for each in found.instance_reservation_configs or () if each.instance_shape == pool.shape.name]
-    size = sum(each.reserved_count for each in blocks)
-    others = max(0, sum(each.used_count for each in blocks) - len(_nodes(region.own_pools.get(pool.name))))
-    fix = "in the reservation, or shrink the pool"
-    room = within(f"{pool.shape.name} in {title}", needed=pool.max_nodes, limit=size, others=others, fix=fix)
-    return or_ok(_unusable(pool, title, found), room)
+    users = [
+        each for each in region.layout.all_pools if (each.reservation, each.shape) == (pool.reservation, pool.shape)
+    ]
+    claim = Claim(
+        f"{pool.shape.name} in {title}",
+        str(pool.reservation),
+        needed=sum(each.max_nodes for each in users),
+        limit=sum(each.reserved_count for each in blocks),
+        used=sum(each.used_count for each in blocks),
+        own=sum(len(_nodes(region.own_pools.get(each.name))) for each in users),
+        fix="in the reservation, or shrink the pool",
+    )
+    return or_ok(_unusable(pool, title, found), within(claim))
 
 
 def _draws(region: _Region, domain: str, name: str, ocpus: Any, memory_gb: Any) -> Iterator[tuple[str, str, float]]:
@@ -194,14 +215,18 @@ def _check_limits(region: _Region) -> Steps:
     for own in (pool for name, pool in region.own_pools.items() if name not in reserved):
         size = (own.node_shape_config.ocpus, own.node_shape_config.memory_in_gbs) if own.node_shape_config else (0, 0)
         for node in _nodes(own):
-            for limit, scope, amount in _draws(region, f"AD-{node.availability_domain[-1]}", own.node_shape, *size):
+            for limit, scope, amount in _draws(region, _short(node.availability_domain), own.node_shape, *size):
                 ours[limit, scope] += ceil(amount)
     for (limit, scope), needed in (+needs).items():
         where = {"availability_domain": region.domains[scope]} if scope else {}
         try:
             found = oracle.get(oracle.limits.get_resource_availability, "compute", limit, settings.compartment, **where)
-        except NotFound as error:
-            yield unknown(f"{limit}: {error}", error.verdict.fix)
+        except Settled as settled:
+            yield unknown(f"{limit}: {settled}", settled.verdict.fix)
             continue
-        what, others = f"{limit} in {scope or settings.region}", max(0, found.used - ours[limit, scope])
-        yield within(what, needed=needed, limit=found.used + found.available, others=others, fix=_RAISE)
+        # A compartment with a quota of its own is judged by that.
+        account = (
+            f"{settings.tenancy if found.effective_quota_value is None else settings.compartment} {settings.region}"
+        )
+        figures = {"limit": found.used + found.available, "used": found.used, "own": ours[limit, scope]}
+        yield within(Claim(f"{limit} in {scope or settings.region}", account, needed=needed, fix=_RAISE, **figures))

@@ -5,6 +5,8 @@ import socket
 from functools import partial
 from typing import cast
 
+from requests.utils import get_environ_proxies, select_proxy
+
 from components.openstack.layout import OpenStackLayout
 from components.problems import listed, suggest
 from gpuyard.check.openstack_flavors import check_flavors
@@ -81,11 +83,13 @@ def check_dns(layout: OpenStackLayout) -> Steps:
         (layout.api_host, "apiFloatingIp", settings.api_floating_ip),
         (f"*.{layout.apps_domain}", "ingressFloatingIp", settings.ingress_floating_ip),
     ):
-        fix = f"Add the record {record} A {address}."
+        fix, host = f"Add the record {record} A {address}.", record.replace("*", "gpuyard-check")
         try:
-            found = socket.gethostbyname_ex(record.replace("*", "gpuyard-check"))[2]
+            found = socket.gethostbyname_ex(host)[2]
         except socket.gaierror as error:
-            if error.errno == socket.EAI_AGAIN:
+            if select_proxy(url := f"https://{host}", get_environ_proxies(url)):
+                yield unknown(f"{record} does not resolve here, which is no matter if it does on this machine's proxy.")
+            elif error.errno == socket.EAI_AGAIN:
                 yield unknown(f"No name server answered for {record}.", "Check this machine's resolver.")
             else:
                 text = f"{record} does not resolve here, so the installer would wait for it in vain."

@@ -79,6 +79,11 @@ class Project:
     def is_installed(self) -> bool:
         return bool(self.own_servers) and not any(server.name.endswith("-bootstrap") for server in self.own_servers)
 
+    def is_named_as_own(self, resource: Any) -> bool:
+        """For what the installer does not mark. By the whole id, since `lab-train` also looks like an id of `lab`."""
+        ids = {server.metadata.get("openshiftClusterID") for server in self.own_servers}
+        return any((resource.name or "").startswith(f"{id_}-") for id_ in ids)
+
     def flavor(self, name: str) -> Any:
         return next((flavor for flavor in self.flavors if flavor.name == name), None)
 
@@ -89,8 +94,8 @@ def is_own(layout: OpenStackLayout, resource: Any) -> bool:
         *(f"{key}={value}" for key, value in (resource.get("metadata") or {}).items()),
         *(resource.get("tags") or ()),
     ]
-    return any(re.fullmatch(f"openshiftClusterID={id_pattern(layout)}", mark) for mark in marks)
+    return any(re.fullmatch(f"openshiftClusterID={_id_pattern(layout)}", mark) for mark in marks)
 
 
-def id_pattern(layout: OpenStackLayout) -> str:
-    return f"{layout.name[:_NAME_IN_ID].rstrip('-')}-[a-z0-9]{{5}}"
+def _id_pattern(layout: OpenStackLayout) -> str:
+    return f"{re.sub('-+', '-', layout.name)[:_NAME_IN_ID].rstrip('-')}-[a-z0-9]{{5}}"

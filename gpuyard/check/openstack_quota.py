@@ -1,13 +1,14 @@
 """The project's quota against a cluster at its largest."""
 
-import re
 from collections import Counter
 from collections.abc import Mapping
+from dataclasses import replace
 
 from components.openstack.quota import Size, compute_needs, network_needs, servers_by_flavor, volume_needs
 from components.problems import listed
-from gpuyard.check.openstack_project import Project, id_pattern, is_own
-from gpuyard.check.verdict import Status, Steps, failed, ok, unknown, within
+from gpuyard.check.openstack_project import Project, is_own
+from gpuyard.check.quota import within
+from gpuyard.check.verdict import Claim, Status, Steps, failed, ok, unknown
 
 # The limit and the use of each quota, by the service's own name for it.
 _Quotas = Mapping[str, tuple[int, int]]
@@ -31,24 +32,26 @@ def check_quota(project: Project) -> Steps:
     if "volumes" in needs and not project.cloud.has_service("block-storage"):
         yield failed("A pool boots from a volume, and the cloud has no Cinder.", "Remove diskGb and diskType.")
     elif "volumes" in needs:
-        volumes = [
-            each for each in project.cloud.block_storage.volumes() if re.match(id_pattern(layout), each.name or "")
-        ]
+        volumes = list(filter(project.is_named_as_own, project.cloud.block_storage.volumes()))
         quotas |= _read(project, "block_storage")
         ours.update(volumes=len(volumes), gigabytes=sum(volume.size for volume in volumes))
-    verdicts = []
+    account, verdicts = f"{project.cloud.current_project_id} {project.cloud.config.get_region_name()}", []
     for name, needed in (+needs).items():
         if name in quotas:
             limit, used = quotas[name]
             if layout.settings.admin and layout.settings.admin.quota and limit >= 0:
                 limit = max(limit, needed)
             fix = f"with openstack quota set --{_FLAGS.get(name, name).replace('_', '-')}, or shrink the cluster"
-            verdicts.append(within(name, needed=needed, limit=limit, others=max(0, used - ours[name]), fix=fix))
-    yield from (short := [verdict for verdict in verdicts if verdict.status != Status.OK])
-    if not short:
-        size = f"{needs['instances']} servers, {needs['cores']} cores and {needs['ram'] / 1024:g} GB"
-        counted = "" if project.is_installed else ", the bootstrap machine among them"
-        yield ok(f"{len(verdicts)} quotas have room for {size}{counted}.", **needs)
+            # That limit holds for each group, so clusters do not share it.
+            whose = layout.name if name == "server_group_members" else account
+            verdicts.append(within(Claim(name, whose, needed=needed, limit=limit, used=used, own=ours[name], fix=fix)))
+    short = [verdict for verdict in verdicts if verdict.status != Status.OK]
+    size = f"{needs['instances']} servers, {needs['cores']} cores and {needs['ram'] / 1024:g} GB"
+    counted = "" if project.is_installed else ", the bootstrap machine among them"
+    first, *rest = short or [ok(f"{len(verdicts)} quotas have room for {size}{counted}.", **needs)]
+    # The quotas that get no line of their own may still be too small for two clusters.
+    yield replace(first, claims=tuple(claim for verdict in verdicts for claim in verdict.claims))
+    yield from rest
 
 
 def _read(project: Project, service: str) -> _Quotas:
@@ -70,9 +73,7 @@ def _own_use(project: Project) -> Counter[str]:
         cores=sum(server.flavor.vcpus for server in project.own_servers),
         ram=sum(server.flavor.ram for server in project.own_servers),
         instances=len(project.own_servers),
-        server_groups=sum(
-            bool(re.match(id_pattern(layout), each.name)) for each in project.cloud.compute.server_groups()
-        ),
+        server_groups=sum(map(project.is_named_as_own, project.cloud.compute.server_groups())),
         floatingip=sum(
             each.floating_ip_address in addresses or each.port_id in project.own_ports for each in project.floating_ips
         ),

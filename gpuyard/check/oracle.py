@@ -1,5 +1,6 @@
-"""Read-only calls to Oracle Cloud, with a profile of the user's `~/.oci/config`."""
+"""Read-only calls to Oracle Cloud, with the profile of `~/.oci/config` that Pulumi's provider would use."""
 
+import configparser
 import os
 from collections.abc import Callable, Iterator
 from pathlib import Path
@@ -16,11 +17,19 @@ class NotFound(Settled):
     """Oracle answered 404, which is also its answer to a login that may not look."""
 
 
+def _providers_setting(name: str) -> str | None:
+    """As Pulumi's provider reads it from the environment."""
+    return os.environ.get(f"TF_VAR_{name}") or os.environ.get(f"OCI_{name.upper()}")
+
+
 class Oracle:
     def __init__(self, profile: str | None, region: str) -> None:
-        self._log_in = f"Run oci setup config, or oci session authenticate, for the profile {profile or 'DEFAULT'}."
+        profile = profile or _providers_setting("config_file_profile") or "DEFAULT"
+        auth = (_providers_setting("auth") or "ApiKey").lower()
+        session = "oci session authenticate and set OCI_AUTH=SecurityToken"
+        self._log_in = f"For the profile {profile}, run oci setup config, or {session}."
         try:
-            config = oci.config.from_file(profile_name=profile or "DEFAULT") | {"region": region}
+            config = oci.config.from_file(profile_name=profile) | {"region": region}
             # The default goes on trying for ten minutes.
             retries = oci.retry.RetryStrategyBuilder(max_attempts=3, retry_max_wait_between_calls_seconds=2)
             options = {
@@ -28,16 +37,19 @@ class Oracle:
                 "circuit_breaker_strategy": oci.circuit_breaker.NoCircuitBreakerStrategy(),
                 "timeout": _TIMEOUT_S,
             }
-            if token_file := config.get("security_token_file"):
+            if auth == "securitytoken" and (token_file := config.get("security_token_file")):
                 key = oci.signer.load_private_key_from_file(config["key_file"], config.get("pass_phrase"))
-                token = Path(token_file).expanduser().read_text()
+                token = Path(token_file).expanduser().read_text().strip()
                 options["signer"] = oci.auth.signers.SecurityTokenSigner(token, key)
             self.identity = oci.identity.IdentityClient(config, **options)
             self.compute = oci.core.ComputeClient(config, **options)
             self.engine = oci.container_engine.ContainerEngineClient(config, **options)
             self.limits = oci.limits.LimitsClient(config, **options)
+        except configparser.Error:  # Its message quotes the line, which may hold a pass phrase.
+            fix = "Let each line of ~/.oci/config be a [PROFILE] or a KEY=VALUE, and none appear twice."
+            raise Settled(failed("Oracle's SDK cannot read its config file.", fix)) from None
         except (oci.exceptions.ClientError, OSError) as error:
-            if os.environ.keys() & {"OCI_AUTH", "TF_VAR_auth", "OCI_USER_OCID", "TF_VAR_user_ocid"}:
+            if auth not in ("apikey", "securitytoken") or _providers_setting("user_ocid"):
                 why = "Pulumi's login is in the environment, and this check can use only a profile."
                 raise Settled(unknown(why, self._log_in)) from None
             raise Settled(failed(f"There is no login for Oracle Cloud: {sentence(error)}", self._log_in)) from None

@@ -1,7 +1,7 @@
 """What a check is, and the three ways in which it can end."""
 
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import KW_ONLY, dataclass, field
 from enum import StrEnum
 
 
@@ -12,12 +12,31 @@ class Status(StrEnum):
 
 
 @dataclass(frozen=True)
+class Claim:
+    """What a cluster at its largest takes of a quota or a reservation."""
+
+    what: str
+    # Whose quota it is. Clusters with the same `what` and `account` share it.
+    account: str
+    _: KW_ONLY
+    needed: float
+    # Negative for none.
+    limit: float
+    # By everyone, and the part of that which is the cluster's own.
+    used: float
+    own: float
+    # Goes on from "Have the limit raised to N".
+    fix: str
+
+
+@dataclass(frozen=True)
 class Verdict:
     status: Status
     text: str
     fix: str = ""
     # The figures in the text, for `--json`.
     facts: Mapping[str, object] = field(default_factory=dict)
+    claims: tuple[Claim, ...] = ()
 
 
 def ok(text: str, **facts: object) -> Verdict:
@@ -64,18 +83,6 @@ class Result:
 
 def or_ok(problems: Iterable[Verdict], otherwise: Verdict) -> list[Verdict]:
     return list(problems) or [otherwise]
-
-
-def within(what: str, *, needed: float, limit: float, others: float, fix: str) -> Verdict:
-    """Whether a quota has room. `others` leaves out the cluster's own use, and a negative limit is none."""
-    facts = {"needed": needed, "limit": limit, "usedByOthers": others}
-    if limit < 0:
-        return ok(f"{what}: {needed:.10g} needed, and there is no limit.", **facts)
-    text = f"{what}: {needed:.10g} needed, of a limit of {limit:.10g}"
-    text += f", of which others use {others:.10g}." if others else "."
-    if needed + others <= limit:
-        return ok(text, **facts)
-    return failed(text, f"Have the limit raised to {needed + others:.10g} {fix}.", **facts)
 
 
 def sentence(error: object) -> str:

@@ -12,7 +12,7 @@ from gpuyard.check.live import Live
 from gpuyard.check.output import show
 from gpuyard.check.runner import run_checks
 from gpuyard.check.selection import require_known, select_clusters
-from gpuyard.check.verdict import Check, Steps, failed, sentence
+from gpuyard.check.verdict import Check, Steps, failed, sentence, unknown
 from gpuyard.deployed import Deployed, Kubectl, ToolFailure, revealed
 from gpuyard.verify.cuda import check_cuda
 from gpuyard.verify.drift import check_drift
@@ -92,6 +92,8 @@ def verify_cluster(
         yield Check(f"{pool.name} nodes", partial(check_nodes, live, pool, cluster.layout.platform))
         if options.jobs and pool.gpu:
             yield Check(f"{pool.name} CUDA", partial(_run_jobs, jobs, cluster, pool))
+        elif options.rdma and pool.fabric:
+            yield Check(f"{pool.name} RDMA", lambda: [unknown("The pool has no GPUs, which NCCL needs.")])
     if workloads or cluster.kubeflow:
         yield Check("workloads", partial(check_workloads, live, workloads))
     if cluster.kubeflow:

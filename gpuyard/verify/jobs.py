@@ -1,6 +1,7 @@
 """Runs a short job on a pool, in a namespace of its own."""
 
 import json
+import re
 import time
 from collections.abc import Generator, Sequence
 from dataclasses import dataclass
@@ -8,7 +9,7 @@ from dataclasses import dataclass
 from components.manifests.images import moved
 from components.manifests.objects import Manifest, new_object
 from components.pool import Pool
-from gpuyard.check.live import Live, allocatable, items, name_of, requested, takes_pods
+from gpuyard.check.live import Live, allocatable, condition, items, name_of, requested, takes_pods
 from gpuyard.check.verdict import Settled, failed, sentence, unknown
 from gpuyard.terminal import counted
 from gpuyard.verify.advice import advice_for
@@ -20,7 +21,10 @@ CONTAINER = "probe"
 _POLL_S = 1
 # The cluster ends a job this long after we would have, in case we are no longer there.
 _GRACE_S = 120
+# A job that is tied to its nodes waits no longer for them: time enough for an earlier pod to end.
+_PLACING_S = 60
 _NO_IMAGE = ("ImagePullBackOff", "InvalidImageName")
+_ERROR = re.compile(r"\w(Error|Exception): ")
 _NO_START = ("CreateContainerError", "CreateContainerConfigError", "RunContainerError")
 
 
@@ -75,11 +79,13 @@ class Jobs:
         with self.sandboxes.namespace(kubectl, privileged=privileged, lifetime_s=lifetime_s) as namespace:
             objects = {"apiVersion": "v1", "kind": "List", "items": [*beside, job]}
             kubectl.run("create", f"--namespace={namespace}", "--filename=-", stdin=json.dumps(objects))
-            ended = yield from self._wait(namespace, pods, time.monotonic() + patience_s)
+            ended = yield from self._wait(namespace, pods, patience_s, tied=bool(on))
             return [Finished(pod["spec"]["nodeName"], log_of(kubectl, pod, CONTAINER)) for pod in ended]
 
-    def _wait(self, namespace: str, count: int, deadline: float) -> Generator[str, None, list[Manifest]]:
-        shown = ""
+    def _wait(
+        self, namespace: str, count: int, patience_s: float, *, tied: bool
+    ) -> Generator[str, None, list[Manifest]]:
+        shown, start = "", time.monotonic()
         while True:
             found = items(self.live.kubectl, "pods,events", f"--namespace={namespace}")
             pods = [each for each in found if each["kind"] == "Pod"]
@@ -91,19 +97,33 @@ class Jobs:
                     raise Settled(unknown(f"The cluster refuses the job's pod: {sentence(event['message'])}", fix))
             # By the probe alone: a fabric's sidecar is killed after it, and so ends with an error.
             waiting = [pod for pod in pods if _probe_state(pod).get("terminated", {}).get("exitCode") != 0]
-            for pod in waiting:
+            # Once one pod fails, the Job deletes the other, whose end says nothing.
+            for pod in sorted(waiting, key=lambda pod: "deletionTimestamp" in pod["metadata"]):
                 self._stop_if_failed(pod)
             if len(pods) >= count and not waiting:
                 return pods
-            unplaced = not pods or any("nodeName" not in pod["spec"] for pod in waiting)
-            if time.monotonic() > deadline:
+            if len(pods) < count and any(event.get("reason") == "BackoffLimitExceeded" for event in events):
+                raise Settled(unknown("The job's pod was deleted before it ended.", "Run again."))
+            homeless = [pod for pod in waiting if "nodeName" not in pod["spec"]]
+            unplaced, waited_s = not pods or bool(homeless), time.monotonic() - start
+            if tied and homeless and waited_s > _PLACING_S:
+                fix = "List the node's taints under the pool's taints, or run again if another pod took its GPUs."
+                raise Settled(
+                    unknown(f"The node with free GPUs refuses the job: {sentence(trouble(homeless[0]))}", fix)
+                )
+            if waited_s > patience_s:
                 raise self._timed_out(waiting, events, unplaced)
             if (stage := "waiting for a node" if unplaced else "pulling the image and running") != shown:
                 yield (shown := stage)
             time.sleep(_POLL_S)
 
     def _stop_if_failed(self, pod: Manifest) -> None:
-        node = pod["spec"].get("nodeName")
+        node, disruption = pod["spec"].get("nodeName"), condition(pod, "DisruptionTarget")
+        if disruption.get("status") == "True":
+            why = explained(disruption)
+            raise Settled(
+                unknown(f"The job was evicted from node {node}: {sentence(why)}", advice_for(why) or "Run again.")
+            )
         for container in container_states(pod):
             waiting, ended = (container.get("state", {}).get(key, {}) for key in ("waiting", "terminated"))
             if waiting.get("reason") in _NO_IMAGE:
@@ -134,6 +154,7 @@ def _probe_state(pod: Manifest) -> Manifest:
 
 def _failure(what: str, output: str, node: str) -> Settled:
     lines = output.strip().splitlines() or ["it gave no reason"]
-    line = next(filter(advice_for, lines), lines[-1])
+    # torchrun ends with a table of its workers, long after the cause.
+    line = next(filter(advice_for, lines), None) or next(filter(_ERROR.search, lines), lines[-1])
     fix = advice_for(line) or f"See the driver's and the kernel's logs on node {node}."
     return Settled(failed(f"{what}: {sentence(line)}", fix, node=node))

@@ -10,14 +10,15 @@ import pytest
 from components.gke.names import APIS, physical_name
 from tests.rig.json_api import JsonApi, page
 from tests.support import example
-from tests.verdicts import findings, resolved, troubles
+from tests.verdicts import findings, resolved, shortfalls, troubles
 
 pytestmark = pytest.mark.rig
 
 A, B, C = (f"us-central1-{letter}" for letter in "abc")
-OWN = physical_name("live", "prod")
+OWN = physical_name("ml", "live", "prod")
 MACHINES = ("n2-standard-8", "n1-standard-4", "a2-ultragpu-1g", "a3-ultragpu-8g", "ct5lp-hightpu-4t", "n2-highmem-16")
 GPUS = ("nvidia-tesla-t4", "nvidia-a100-80gb", "nvidia-h200-141gb")
+SSD_GB, HYPERDISK_GB = 2600, 400
 
 
 class GoogleApi(JsonApi):
@@ -30,7 +31,9 @@ class GoogleApi(JsonApi):
         self.permissions = []
         self.quotas = {"N2_CPUS": 112, "CPUS": 20, "NVIDIA_T4_GPUS": 5, "NVIDIA_A100_80GB_GPUS": 2, "NVIDIA_L4_GPUS": 8}
         self.quotas |= {"TPU_LITE_PODSLICE_V5": 8, "PREEMPTIBLE_CPUS": 0, "PREEMPTIBLE_NVIDIA_T4_GPUS": 0}
-        self.usage, self.all_regions, self.buckets = {}, 15, {}
+        self.quotas["SSD_TOTAL_GB"] = SSD_GB
+        self.usage, self.overall = {}, {"GPUS_ALL_REGIONS": 15, "CPUS_ALL_REGIONS": 132}
+        self.buckets = {"hyperdisk_balanced_total_storage": [{"effectiveLimit": str(HYPERDISK_GB)}]}
         machines = {"count": "2", "instanceProperties": {"machineType": "a3-ultragpu-8g"}}
         self.reservation = {"name": "h200-block", "status": "READY", "specificReservationRequired": True}
         self.reservation["specificReservation"] = machines
@@ -39,6 +42,7 @@ class GoogleApi(JsonApi):
             "acceleratorTypes": [(zone, {"name": name}) for zone in (A, B, C) for name in GPUS],
             "reservations": [(B, self.reservation)],
             "instances": [],
+            "disks": [],
         }
 
     def error(self, status):
@@ -56,7 +60,7 @@ class GoogleApi(JsonApi):
             limit = {"unit": "1/{project}/{region}/{gpu_family}", "quotaBuckets": self.buckets.get(metric[1])}
             return ({"consumerQuotaLimits": [limit]}, {}) if metric[1] in self.buckets else 404
         if kind := re.search(r"/aggregated/(\w+)$", path):
-            name = re.fullmatch(r'name = "(.+)"', query["filter"])
+            name = re.fullmatch(r'name = "(.+)"', query.get("filter", ""))
             fitting = [pair for pair in self.zonal[kind[1]] if not name or pair[1]["name"] == name[1]]
             found, token = page(fitting, query.get("pageToken"))
             scopes = {f"zones/{zone}": {kind[1]: [each]} for zone, each in found}
@@ -65,9 +69,10 @@ class GoogleApi(JsonApi):
                 "nextPageToken": token,
             }, {}
         if path.endswith("/regions/us-central1"):
-            return {"zones": [f"zones/{zone}" for zone in (A, B, C)], "quotas": self._listed(self.quotas)}, {}
+            zones = [f"zones/{zone}" for zone in (A, B, C, "us-central1-ai1a")]
+            return {"name": "us-central1", "zones": zones, "quotas": self._listed(self.quotas)}, {}
         if path.endswith("/projects/example-project"):
-            return {"quotas": self._listed({"GPUS_ALL_REGIONS": self.all_regions})}, {}
+            return {"quotas": self._listed(self.overall)}, {}
         return 404
 
     def _listed(self, limits):
@@ -76,7 +81,11 @@ class GoogleApi(JsonApi):
     def run(self, machine, gpu, gpus, cluster, **more):
         attached = [{"acceleratorType": f"zones/{A}/acceleratorTypes/{gpu}", "acceleratorCount": gpus}]
         instance = {"machineType": f"zones/{A}/machineTypes/{machine}", "guestAccelerators": attached, **more}
-        self.zonal["instances"].append((A, instance | {"labels": {"goog-k8s-cluster-name": cluster}}))
+        instance |= {"name": f"{cluster}-node", "labels": {"goog-k8s-cluster-name": cluster}}
+        self.zonal["instances"].append((A, instance))
+
+    def disk(self, name, kind):
+        self.zonal["disks"].append((A, {"name": name, "type": f"zones/{A}/diskTypes/{kind}", "sizeGb": "100"}))
 
     def check(self):
         from gpuyard.check.gke import check_cluster
@@ -97,6 +106,8 @@ def google(monkeypatch, tmp_path):
         monkeypatch.setattr("googleapiclient.http.random.random", lambda: 0)
         monkeypatch.setattr("google.oauth2.credentials._GOOGLE_OAUTH2_TOKEN_ENDPOINT", f"{api.url}/token")
         login = {"type": "authorized_user", "client_id": "a", "client_secret": "b", "refresh_token": "c"}
+        (tmp_path / "Pulumi.yaml").write_text("name: ml")
+        monkeypatch.chdir(tmp_path)
         (tmp_path / "login.json").write_text(json.dumps(login))
         monkeypatch.setenv("GOOGLE_APPLICATION_CREDENTIALS", str(tmp_path / "login.json"))
         monkeypatch.setenv("GOOGLE_CLOUD_PROJECT", "example-project")
@@ -171,8 +182,8 @@ def test_spot_draws_on_preemptible_quota_where_there_is_some(google):
 def test_newer_gpus_have_their_quota_by_family(google):
     del google.settings["autoProvisioning"]
     google.settings["pools"] = {"h100": {"machine": "a3-megagpu-8g", "zones": [A]}}
-    what = "NVIDIA_H100_MEGA_GPUS in us-central1"
-    assert f"unknown: Google lists no quota {what}" in google.check()["quota"]
+    what = "GPUS_PER_GPU_FAMILY (NVIDIA_H100_MEGA) in us-central1"
+    assert f"unknown: {what}: 8 needed. Google lists no such quota." in google.check()["quota"]
     google.buckets["gpus_per_gpu_family"] = [{}]
     assert f"failed: {what}: 8 needed, of a limit of 0." in google.check()["quota"]
     for region, limit in (("us-central1", "8"), ("us-east4", "64")):
@@ -181,6 +192,64 @@ def test_newer_gpus_have_their_quota_by_family(google):
     assert f"ok: {what}: 8 needed, of a limit of 8." in google.check()["quota"]
     google.run("a3-megagpu-8g", "nvidia-h100-mega-80gb", 8, "another")
     assert f"failed: {what}: 8 needed, of a limit of 8, of which others use 8." in google.check()["quota"]
+
+
+@pytest.mark.parametrize(
+    ("pool", "metric", "dimensions", "text"),
+    [
+        ({"machine": "ct6e-standard-4t"}, "tpus_per_tpu_family", {"tpu_family": "CT6E"}, "(CT6E) in us-central1: 4"),
+        ({"machine": "c4-standard-4"}, "cpus_per_vm_family", {"vm_family": "C4"}, "(C4) in us-central1: 4"),
+        ({"machine": "tpu7x-standard-4t", "capacity": "spot"}, "preemptible_tpu7x", {}, "_TPU7X in us-central1: 4"),
+    ],
+)
+def test_newer_hardware_is_looked_up_by_googles_names(google, pool, metric, dimensions, text):
+    google.settings["pools"] = {"new": pool | {"zones": [A]}}
+    google.buckets[metric] = [{}, {"dimensions": dimensions | {"region": "us-central1"}, "effectiveLimit": "3"}]
+    assert f"{text} needed, of a limit of 3." in google.check()["quota"]
+
+
+def test_a_gpu_with_no_ordinary_quota_needs_preemptible_quota(google):
+    google.settings["pools"]["h200"]["capacity"] = "spot"
+    google.buckets["preemptible_nvidia_h200_gpus"] = [{}]
+    assert "failed: PREEMPTIBLE_NVIDIA_H200_GPUS in us-central1: 16 needed, of a limit of 0." in google.check()["quota"]
+
+
+def test_a_new_projects_cap_on_all_cpus_counts(google):
+    google.overall["CPUS_ALL_REGIONS"] = 32
+    assert "failed: CPUS_ALL_REGIONS: 132 needed, of a limit of 32." in google.check()["quota"]
+
+
+def test_boot_disks_count_also_in_a_reservation_but_not_against_their_own_cluster(google):
+    google.usage["SSD_TOTAL_GB"] = 100
+    google.disk(f"{OWN}-node", "pd-balanced")
+    google.disk(f"{OWN}-node", "hyperdisk-balanced")
+    line = google.check()["quota"]
+    for metric, size in (("SSD_TOTAL_GB", SSD_GB), ("HDB_TOTAL_GB", HYPERDISK_GB)):
+        assert f"failed: {metric} in us-central1: {size} needed, of a limit of {size}, of which others use 100." in line
+    google.run("a3-ultragpu-8g", GPUS[2], 8, OWN, reservationAffinity={"values": ["h200-block"]})
+    assert troubles(google.check()) == {}
+
+
+def test_a_quota_that_cannot_be_read_costs_no_other_its_verdict(google):
+    google.refusals["consumerQuotaMetrics"] = [403]
+    google.quotas["SSD_TOTAL_GB"] = 0
+    line = google.check()["quota"]
+    assert "unknown: HDB_TOTAL_GB in us-central1" in line and "failed: SSD_TOTAL_GB" in line
+
+
+def test_two_clusters_share_the_projects_quota_and_reservation(google):
+    from gpuyard.check.gke import check_cluster
+
+    found = shortfalls(check_cluster, a=google.settings, b=google.settings)
+    assert "GPUS_ALL_REGIONS, for a and b together: 30 needed, of a limit of 15." in found
+    assert "Machines in reservation h200-block, for a and b together: 4 needed, of a limit of 2." in found
+
+
+def test_an_expired_access_token_is_named(google, monkeypatch):
+    monkeypatch.setenv("GOOGLE_OAUTH_ACCESS_TOKEN", "expired")
+    google.refusals["/services$"] = [401]
+    line = google.check()["APIs"]
+    assert line.startswith("failed: Google answered 401") and "renew GOOGLE_OAUTH_ACCESS_TOKEN" in line
 
 
 @pytest.mark.parametrize(

@@ -7,7 +7,7 @@ import pytest
 
 from tests.rig.json_api import JsonApi, page
 from tests.support import example
-from tests.verdicts import findings, resolved, troubles
+from tests.verdicts import findings, resolved, shortfalls, troubles
 
 pytestmark = pytest.mark.rig
 
@@ -63,7 +63,7 @@ class OracleApi(JsonApi):
                 sources = [{"sourceType": "IMAGE", "imageId": id_, "sourceName": n} for id_, n in self.stock.items()]
                 return {"sources": sources}, {}
             case ["images", image] if image in self.images:
-                return {"displayName": image, "lifecycleState": "AVAILABLE"}, {}
+                return {"displayName": self.stock.get(image, image), "lifecycleState": "AVAILABLE"}, {}
             case ["images", image, "shapes"]:
                 return listing([{"shape": name} for name in self.images[image]])
             case ["services", "compute", "limits", name, "resourceAvailability"] if (name, domain) in self.limits:
@@ -103,7 +103,7 @@ def key(tmp_path_factory):
 @pytest.fixture
 def oracle(monkeypatch, tmp_path, key):
     with OracleApi() as api:
-        (tmp_path / "token").write_text("token")
+        (tmp_path / "token").write_text("token\n")
         (tmp_path / "config").write_text(
             f"[DEFAULT]\nuser=ocid1.user.oc1..a\nfingerprint={':'.join(['00'] * 16)}\nkey_file={key}\n"
             f"tenancy={api.settings['tenancy']}\n[other]\ntenancy=ocid1.tenancy.oc1..other\n"
@@ -114,8 +114,9 @@ def oracle(monkeypatch, tmp_path, key):
         yield api
 
 
-@pytest.mark.parametrize("profile", ["DEFAULT", "session"])
-def test_a_tenancy_that_just_fits_passes(oracle, profile):
+@pytest.mark.parametrize(("profile", "auth"), [("DEFAULT", ""), ("session", "SecurityToken")])
+def test_a_tenancy_that_just_fits_passes(oracle, monkeypatch, profile, auth):
+    monkeypatch.setenv("OCI_AUTH", auth)
     oracle.settings["profile"] = profile
     found = oracle.check()
     assert troubles(found) == {}
@@ -127,6 +128,7 @@ def test_a_tenancy_that_just_fits_passes(oracle, profile):
     ("seed", "check", "text"),
     [
         (lambda api: api.settings.update(profile="absent"), "first", "There is no login for Oracle Cloud"),
+        (lambda api: api.settings.update(profile="session"), "first", "set OCI_AUTH=SecurityToken"),
         (lambda api: api.settings.update(profile="other"), "first", "The profile is for ocid1.tenancy.oc1..other"),
         (lambda api: api.refusals.update(Domains=[401]), "first", "Oracle answered 401"),
         (lambda api: api.refusals.update(Domains=[404]), "first", "The compartment ocid1.compartment"),
@@ -181,6 +183,46 @@ def test_a_deployed_cluster_does_not_count_against_itself(oracle):
     assert found["h100 compute cluster"] == "ok: Compute cluster fabric is ACTIVE, in AD-2."
 
 
+def test_pools_that_share_a_reservation_are_counted_together(oracle):
+    pools = oracle.settings["pools"]
+    pools["a10"]["capacity"] = {"reservation": RESERVATION}
+    pools["more"] = pools["a10"]
+    oracle.by_id[RESERVATION] = {"displayName": "held", "lifecycleState": "ACTIVE", "availabilityDomain": AD1}
+    oracle.by_id[RESERVATION]["instanceReservationConfigs"] = [
+        {"instanceShape": A10, "reservedCount": 4, "usedCount": 0}
+    ]
+    assert "8 needed, of a limit of 4" in troubles(oracle.check())["more reservation"]
+
+
+def test_two_clusters_share_the_tenancys_limits(oracle):
+    from gpuyard.check.oke import check_cluster
+
+    found = shortfalls(check_cluster, a=oracle.settings, b=oracle.settings)
+    assert "gpu-h100-count in AD-2, for a and b together: 32 needed, of a limit of 16." in found
+
+
+@pytest.mark.parametrize(
+    ("running", "tested"),
+    [
+        ("Oracle-Linux-8.10-Gen2-GPU-2026.01.31-0-OKE-1.34.1-1200", "2026.01.31"),
+        ("Oracle-Linux-8.10-2026.01.31-0-OKE-1.34.1-1200", "GPU-2026.08.31"),
+        ("of-our-own", "GPU-2026.08.31"),
+    ],
+)
+def test_a_deployed_pools_image_is_tested_only_if_up_would_keep_it(oracle, running, tested):
+    oracle.deploy()
+    oracle.images[running] = [A10]
+    source = {"sourceType": "IMAGE", "imageId": running}
+    oracle.by_id["pool"] = {"name": "a10", "kubernetesVersion": "v1.34.1", "nodeSourceDetails": source}
+    assert tested in oracle.check()["a10 image"]
+
+
+def test_a_line_of_the_config_that_cannot_be_read_is_not_shown(oracle, tmp_path):
+    (tmp_path / "config").write_text("[DEFAULT]\npass_phrase hunter2\n")
+    (line,) = oracle.check().values()
+    assert line.startswith("failed: Oracle's SDK cannot read") and "hunter2" not in line
+
+
 def test_empty_lists_pass_nothing(oracle):
     oracle.shapes, oracle.versions, oracle.stock = {AD1: [], AD2: []}, [], {}
     found = oracle.check()
@@ -188,8 +230,9 @@ def test_empty_lists_pass_nothing(oracle):
 
 
 def test_what_the_login_may_not_read_is_unknown_and_the_rest_goes_on(oracle):
-    oracle.refusals = {"clusterOptions": [403], "gpu-a10-count": [404]}
+    oracle.refusals = {"clusterOptions": [403], "gpu-a10-count": [404], "e5-core-count": [400]}
     found = troubles(oracle.check())
+    assert "ok: gpu-h100-count" in found["service limits"]
     assert found["version"].startswith("unknown: Oracle answered 403 to get_cluster_options: Refused with 403.")
     assert list(found) == ["version", "service limits"] and "failed: " not in found["service limits"]
 

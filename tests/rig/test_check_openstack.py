@@ -2,13 +2,15 @@
 
 import socket
 from contextlib import ExitStack
+from dataclasses import replace
 from functools import partial
+from types import SimpleNamespace
 
 import pytest
 import yaml
 
 from tests.support import example
-from tests.verdicts import findings, resolved, troubles
+from tests.verdicts import findings, resolved, shortfalls, troubles
 
 pytestmark = pytest.mark.rig
 
@@ -112,6 +114,16 @@ def test_a_project_that_just_fits_passes_and_one_with_no_room_for_the_bootstrap_
     assert "failed: floatingip: 3 needed, of a limit of 2." in line
 
 
+def test_two_clusters_share_the_projects_quota(site):
+    from gpuyard.check.openstack import check_cluster
+
+    site.admin.compute.update_quota_set(site.project.id, server_group_members=3)
+    assert troubles(site.check()) == {}
+    found = shortfalls(check_cluster, lab=site.settings, other=site.settings)
+    assert "cores, for lab and other together: 48 needed, of a limit of 24." in found
+    assert not any(text.startswith("server_group_members") for text in found)
+
+
 def test_a_wrong_login_is_named_and_dns_is_checked_all_the_same(site):
     site.login["password"] = "wrong"
     found = site.check()
@@ -178,3 +190,29 @@ def test_a_deployed_cluster_does_not_count_against_itself(site):
     assert "room for 5 servers, 20 cores and 80 GB." in found["quota"] and "in use by this" in found["floating IPs"]
     site.boot("other", {"openshiftClusterID": "lab-two-x7k2p"})
     assert "cores: 20 needed, of a limit of 20, of which others use 4." in site.check()["quota"]
+
+
+@pytest.fixture(scope="module")
+def layout():
+    return resolved(example("openstack")["ocp1"], "lab").layout
+
+
+@pytest.mark.parametrize(("variable", "start"), [("no_proxy", "failed: "), ("https_proxy", "unknown: ")])
+def test_behind_a_proxy_the_records_need_not_resolve_here(layout, monkeypatch, variable, start):
+    from gpuyard.check.openstack import check_dns
+
+    def resolve(host):
+        raise socket.gaierror(socket.EAI_NONAME, "Name or service not known")
+
+    monkeypatch.setattr(socket, "gethostbyname_ex", resolve)
+    monkeypatch.setenv(variable, "localhost:3128")
+    assert findings(partial(check_dns, layout))["first"].startswith(start)
+
+
+def test_what_is_the_clusters_own(layout):
+    from gpuyard.check.openstack_project import Project, is_own
+
+    assert is_own(replace(layout, name="my--lab"), {"tags": ["openshiftClusterID=my-lab-x7k2p"]})
+    project = Project(layout, None, [], [], [SimpleNamespace(metadata={"openshiftClusterID": "lab-x7k2p"})], set())
+    names = "lab-x7k2p-master-0", "lab-train-b4n9q-master-0", "lab-backups", None
+    assert [name for name in names if project.is_named_as_own(SimpleNamespace(name=name))] == [names[0]]

@@ -100,7 +100,10 @@ def test_drift_is_named_and_put_back(lab):
     kube.patch(config, {"data": {"meshNetworks": "pasted-secret"}})
     kube.delete(kube.get("CustomResourceDefinition", "sidecars.networking.istio.io"))
     eventually(lambda: not kube.get("CustomResourceDefinition", "sidecars.networking.istio.io"), "the CRD to go")
-    # A label is not drift.
+    service = kube.get("Service", "katib-ui", "kubeflow")
+    kube.patch(service, {"spec": {"selector": {"app": "other"}}})
+    # A label is not drift, and neither is what the server gave a Service.
+    kube.patch(kube.get("Service", "istiod", "istio-system"), {"metadata": {"labels": {"team": "ops"}}})
     kube.patch(kube.get("ServiceAccount", "istiod", "istio-system"), {"metadata": {"labels": {"team": "ops"}}})
 
     found = "\n".join(lab.troubles("verify", "--no-jobs"))
@@ -110,7 +113,8 @@ def test_drift_is_named_and_put_back(lab):
     assert "global-deny-all has changed: spec.rules was added." in found
     assert "istio has changed: data.meshNetworks was edited." in found and "pasted-secret" not in found
     assert "sidecars.networking.istio.io is missing" in found and "Sidecar.networking.istio.io/" in found
-    assert "ServiceAccount" not in found
+    assert "Service/kubeflow/katib-ui has changed: spec.selector.app" in found
+    assert "ServiceAccount" not in found and "Service/istio-system/istiod" not in found
 
     rest = lab.troubles("verify", "--no-jobs", "--restore", missing, "--restore", f"{missing}x")
     assert len(rest) == len(found.splitlines()) and f"Did you mean {missing}?" in rest[-1]
@@ -118,6 +122,7 @@ def test_drift_is_named_and_put_back(lab):
     assert lab.troubles("verify", "--no-jobs", "--restore", "all") == []
     assert not kube.get("AuthorizationPolicy", "global-deny-all", "istio-system")["spec"]
     assert kube.get("ClusterRole", role["metadata"]["name"])["rules"] == role["rules"]
+    assert kube.get("Service", "katib-ui", "kubeflow")["spec"] == service["spec"]
     assert lab.troubles("verify", "--no-jobs") == []
 
 
@@ -138,7 +143,7 @@ def test_broken_workloads_bare_pods_and_half_installed_bundles_are_named(lab):
         new_object("v1", "Pod", "early", "research", labels={"sidecar.istio.io/inject": "false"}, spec=spec)
     )
     kube.patch(bare, {"metadata": {"labels": {"sidecar.istio.io/inject": None}}})
-    (record,) = kube.list("Secret", "kube-system", "name=gpuyard-webhooks")
+    (record,) = kube.list("Secret", "kube-system", "name=gpuyard-config-kubeflow")
     kube.patch(record, {"metadata": {"labels": {"status": "pending-install"}}})
 
     found = "\n".join(lab.troubles("verify", "--no-jobs"))
@@ -146,4 +151,4 @@ def test_broken_workloads_bare_pods_and_half_installed_bundles_are_named(lab):
     assert "Deployment auth/dex was scaled to zero." in found
     assert "katib-db-manager has 0 of 1 pods ready" in found and "CRI-O 1.34 refuses an image name" in found
     assert "In namespace research, Istio's sidecar is missing from early." in found
-    assert "Bundle gpuyard-webhooks is pending-install. Run gpuyard repair" in found
+    assert "Bundle gpuyard-config-kubeflow is pending-install. Run gpuyard repair" in found

@@ -3,9 +3,12 @@ import json
 import pytest
 
 from components.problems import Failure
-from gpuyard.check import command
+from gpuyard.check import command, existing
+from gpuyard.check.quota import within
+from gpuyard.check.verdict import Claim
 from stacks.stack import resolve_stack
 from tests.support import example
+from tests.verdicts import findings, resolved
 
 
 @pytest.fixture
@@ -45,6 +48,21 @@ def test_a_missing_sdk_is_unknown_and_only_the_chosen_clusters_tools_count(check
 def test_the_installer_has_to_be_of_the_stacks_version(check, version, status):
     result = check("campus", openshift_install=f"openshift-install {version}")[1]["openshift-install"]
     assert result["status"] == status and "4.21" in result["text"]
+
+
+def test_a_quota_that_the_clusters_overdraw_together_fails_the_command(check, monkeypatch):
+    claim = Claim("GPUs", "project", needed=8, limit=8, used=0, own=0, fix="somehow")
+    monkeypatch.setattr(command, "_check_platform", lambda *_: [within(claim)])
+    assert check()[1]["shared quota"]["status"] == "failed"
+
+
+def test_a_login_plugins_warning_does_not_hide_that_the_login_is_no_administrator(monkeypatch, tmp_path):
+    script = """case "$*" in *can-i*) echo WARNING >&2; echo no; exit 1;; *) echo '{"serverVersion": {}}';; esac"""
+    (tmp_path / "kubectl").write_text(f"#!/bin/sh\n{script}\n")
+    (tmp_path / "kubectl").chmod(0o755)
+    monkeypatch.setenv("PATH", str(tmp_path))
+    cluster = resolved({"platform": "existing", "context": "lab"})
+    assert "not a cluster administrator" in findings(lambda: existing.check_cluster(cluster, "live"))["first"]
 
 
 def test_a_misspelt_cluster_is_refused(check):

@@ -6,7 +6,7 @@ import pytest
 from components.problems import Failure
 from gpuyard.check.output import show
 from gpuyard.check.runner import run_checks
-from gpuyard.check.verdict import Check, Result, Settled, failed, ok, unknown, within
+from gpuyard.check.verdict import Check, Result, Settled, failed, ok, unknown
 from tests.verdicts import findings
 
 
@@ -72,8 +72,3 @@ def test_text_shows_a_fix_under_its_failure_and_reads_no_markup(capsys):
         "Fix: Set zones to [b].",
         "1 ok, 1 failed, 0 could not tell",
     ]
-
-
-@pytest.mark.parametrize(("limit", "others", "status"), [(8, 0, "ok"), (8, 1, "failed"), (-1, 99, "ok")])
-def test_a_quota_is_shared_with_others(limit, others, status):
-    assert within("cores", needed=8, limit=limit, others=others, fix="somehow").status == status
