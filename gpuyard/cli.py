@@ -182,7 +182,7 @@ def verify(
     as_json: Json = False,
     strict: Certain = False,
 ) -> None:
-    """After `up`: see that the GPUs work, and that nothing has drifted."""
+    """After `up`: test the GPUs, and look for drift."""
     from gpuyard.stack_file import open_stack
 
     file = open_stack(stack)
@@ -207,7 +207,7 @@ def repair(
     stack: StackArgument,
     adopt: Annotated[
         list[str] | None,
-        Option(metavar="NAME=ID", help="The cloud's id of a resource whose creation was cut short. Repeatable."),
+        Option(metavar="NAME=ID", help="The cloud's id of a half-made resource, named as repair does. Repeatable."),
     ] = None,
     yes: Annotated[bool, Option("--yes", "-y", help="Do not ask.")] = False,
     dry_run: Annotated[bool, Option("--dry-run", help="Only show; exit with 1 if a repair is needed.")] = False,

@@ -2,6 +2,7 @@
 
 import json
 import re
+import shlex
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
@@ -42,6 +43,11 @@ def label(resource: Resource) -> str:
     return f"{resource['type'].rpartition(':')[2]} {name_of(resource)}"
 
 
+def handle(resource: Resource) -> str:
+    """What `--adopt` calls it. A name alone may be that of several resources, such as a subnet and its route table."""
+    return label(resource).replace(" ", ":", 1)
+
+
 def _unfinished(resource: Resource) -> dict[str, list[str]]:
     """The engine updates a resource that has an error, even with unchanged inputs, and so waits for it again."""
     # The provider waits for a claim of a WaitForFirstConsumer class to be Pending, which a bound one never is again.
@@ -55,7 +61,7 @@ class Settlement:
 
     resources: list[Resource]
     kubectl_for: Callable[[Resource], Kubectl]
-    # Ids that the user has looked up, by logical name.
+    # Ids that the user has looked up, by handle.
     adopt: Mapping[str, str]
     to_refresh: list[str] = field(default_factory=list)
 
@@ -103,10 +109,12 @@ class Settlement:
         return self._adopt(resource, "/".join(filter(None, (metadata.get("namespace"), metadata["name"]))), outputs)
 
     def _settle_cloud_resource(self, resource: Resource) -> str:
-        name = name_of(resource)
-        resource_id = self.adopt.get(name) or self._google_id(resource)
+        resource_id = self.adopt.get(handle(resource))
         if resource_id is None:
-            return f"forget it. If the cloud has it, it would be orphaned: look, and repair with `--adopt {name}=ID`"
+            resource_id = self._google_id(resource)
+            if resource_id is None or not self._holds_name(resource, resource_id):
+                option = shlex.quote(f"{handle(resource)}={resource_id or 'ID'}")
+                return f"forget it. If the killed run made it, it is orphaned unless you pass `--adopt {option}`"
         self.to_refresh.append(resource["urn"])
         return f"if the cloud has {resource_id}, {self._adopt(resource, resource_id, resource['inputs'])}"
 
@@ -117,6 +125,25 @@ class Settlement:
             return _GOOGLE_IDS[resource["type"].removeprefix("gcp:")].format_map(inputs)
         except KeyError:
             return None
+
+    def _holds_name(self, resource: Resource, resource_id: str) -> bool:
+        """Whether a Google resource of this id can only be this stack's.
+
+        Another project's stack may have the same names, and Google dates neither networks nor clusters. But it gives
+        a name once, and all of a cluster's names start with the cluster's own. So the stack must have made one that
+        is in the id, or, for a cluster in a network that exists, one that it waited for and that starts with its name.
+        """
+        made = {
+            each["urn"]: each["id"].rpartition("/")[2]
+            for each in self.resources
+            if each["type"].removeprefix("gcp:") in _GOOGLE_IDS
+            and not each.get("external")
+            and each["provider"] == resource["provider"]
+        }
+        awaited = (made[urn] for urn in resource.get("dependencies", ()) if urn in made)
+        return any(f"/{name}" in resource_id for name in made.values()) or any(
+            name.startswith(resource_id.rpartition("/")[2]) for name in awaited
+        )
 
     def _adopt(self, resource: Resource, resource_id: str, outputs: dict[str, Any]) -> str:
         made = {"id": resource_id, "inputs": resource["inputs"], "outputs": outputs, **_unfinished(resource)}

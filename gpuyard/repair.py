@@ -12,8 +12,8 @@ from typing import NamedTuple
 
 from components.manifests.objects import Manifest
 from components.problems import Failure, suggest
-from gpuyard.deployed import Deployed, Kubectl, Resource, ToolFailure, name_of, revealed
-from gpuyard.interrupted import RELEASE, Settlement, label, provider_urn
+from gpuyard.deployed import Deployed, Kubectl, Resource, ToolFailure, revealed
+from gpuyard.interrupted import RELEASE, Settlement, handle, label, provider_urn
 
 _LOCK_HOLDER = re.compile(r"created by \S*@(?P<host>\S+) \(pid (?P<pid>\d+)\) at \S+")
 
@@ -76,7 +76,7 @@ def repair(
 
 
 def _check_adoptions(adopt: Mapping[str, str], creating: list[Resource]) -> None:
-    names = [name_of(resource) for resource in creating]
+    names = [handle(resource) for resource in creating]
     for name in adopt:
         if name not in names:
             fix = suggest(name, names) if names else "Leave out --adopt."

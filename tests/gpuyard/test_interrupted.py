@@ -47,19 +47,45 @@ def settlement(*resources, kubectl=None, adopt=None):
     return Settlement([PROVIDER, *resources], lambda _: kubectl, adopt or {})
 
 
+CLUSTER = resource("gcp:container/cluster:Cluster", name="dev", location="us-central1") | {"id": "clusters/dev"}
+NETWORK = resource("gcp:compute/network:Network", name="dev") | {"id": "networks/dev"}
+ACCOUNT = resource("gcp:serviceaccount/account:Account", accountId="dev-nodes") | {"id": "accounts/dev-nodes@acme"}
+
+
 def test_a_google_resource_is_looked_for_under_its_name():
-    state = settlement()
+    state = settlement(CLUSTER)
     state.settle("creating", pool())
 
     assert state.resources[-1]["id"] == POOL_ID
     assert state.to_refresh == [pool()["urn"]]
 
 
+@pytest.mark.parametrize(
+    ("made", "creating", "ours"),
+    [
+        ([NETWORK], ACCOUNT, True),
+        ([NETWORK], CLUSTER, True),
+        ([ACCOUNT], CLUSTER | {"dependencies": [ACCOUNT["urn"]]}, True),
+        ([], CLUSTER, False),
+        ([ACCOUNT], NETWORK, False),
+        ([NETWORK | {"external": True}], CLUSTER, False),
+        ([NETWORK | {"provider": "of another project::id"}], CLUSTER, False),
+        ([CLUSTER], NETWORK | {"inputs": {"name": "shared"}}, False),
+    ],
+)
+def test_a_name_alone_does_not_make_a_google_resource_ours(made, creating, ours):
+    state = settlement(*made)
+    said = state.settle("creating", creating)
+
+    assert bool(state.current(creating["urn"])) == ours
+    assert (":dev/thing=projects/acme/" in said) != ours
+
+
 def test_a_replacement_goes_before_the_resource_that_it_replaces():
-    state = settlement(pool() | {"id": "old"}, resource("gcp:other:Dependent") | {"id": "later"})
+    state = settlement(CLUSTER, pool() | {"id": "old"}, resource("gcp:other:Dependent") | {"id": "later"})
     state.settle("creating", pool())
 
-    assert [(each["id"], "delete" in each) for each in state.resources[1:]] == [
+    assert [(each["id"], "delete" in each) for each in state.resources[2:]] == [
         (POOL_ID, False),
         ("old", True),
         ("later", False),
@@ -67,10 +93,10 @@ def test_a_replacement_goes_before_the_resource_that_it_replaces():
 
 
 def test_a_replacement_of_what_is_deleted_already_takes_its_place():
-    state = settlement(pool() | {"id": "old", "pendingReplacement": True})
+    state = settlement(CLUSTER, pool() | {"id": "old", "pendingReplacement": True})
     state.settle("creating", pool())
 
-    assert [(each["id"], "pendingReplacement" in each) for each in state.resources[1:]] == [(POOL_ID, False)]
+    assert [(each["id"], "pendingReplacement" in each) for each in state.resources[2:]] == [(POOL_ID, False)]
 
 
 def test_a_step_that_a_later_run_has_finished_changes_nothing():
@@ -83,11 +109,12 @@ def test_a_step_that_a_later_run_has_finished_changes_nothing():
 
 def test_an_id_that_only_the_cloud_knows_is_asked_for():
     network = resource("oci:Core/vcn:Vcn", displayName="dev")
-    unaided, aided = settlement(), settlement(adopt={"dev/thing": "ocid1.vcn"})
+    unaided, aided = settlement(), settlement(adopt={"Vcn:dev/thing": "ocid1.vcn"})
 
-    assert "--adopt dev/thing=ID" in unaided.settle("creating", network)
+    assert "--adopt Vcn:dev/thing=ID" in unaided.settle("creating", network)
     assert unaided.resources == [PROVIDER]
     aided.settle("creating", network)
+    aided.settle("creating", resource("oci:Core/subnet:Subnet"))
     assert (aided.resources[-1]["id"], aided.to_refresh) == ("ocid1.vcn", [network["urn"]])
 
 

@@ -1,5 +1,6 @@
 """One stack, killed again and again on its way up and on its way down, with a repair after each kill."""
 
+import re
 import threading
 
 import pytest
@@ -9,7 +10,7 @@ from tests.support import example
 pytestmark = pytest.mark.rig
 
 
-def kill_after_cloud_step(rehearsal, verb, action, kind):
+def kill_after_cloud_step(rehearsal, verb, action, kind, vouch=False):
     """The cloud has done the step, and the engine never hears of it."""
     done, killed = threading.Event(), threading.Event()
 
@@ -20,17 +21,20 @@ def kill_after_cloud_step(rehearsal, verb, action, kind):
 
     rehearsal.world.listeners.append(hold)
     try:
-        return kill_when(rehearsal, verb, done.is_set, f"the {action} of a {kind}")
+        return kill_when(rehearsal, verb, done.is_set, f"the {action} of a {kind}", vouch)
     finally:
         rehearsal.world.listeners.remove(hold)
         killed.set()
 
 
-def kill_when(rehearsal, verb, probe, what):
+def kill_when(rehearsal, verb, probe, what, vouch=False):
     run = rehearsal.start(verb)
     run.until(probe, what)
     run.kill()
-    return rehearsal.gpuyard("repair", "dev", "--yes").text
+    # Of a stack's first resources nothing shows that they are its own, so the user has to say so.
+    listing = rehearsal.gpuyard("repair", "dev", "--dry-run", check=False).text if vouch else ""
+    unproven = re.findall(r"--adopt (\S+)`", listing)
+    return rehearsal.gpuyard("repair", "dev", "--yes", *(f"--adopt={each}" for each in unproven)).text
 
 
 def test_each_next_run_goes_on_and_nothing_is_orphaned(rehearsal):
@@ -39,7 +43,7 @@ def test_each_next_run_goes_on_and_nothing_is_orphaned(rehearsal):
     rehearsal.configure(clusters)
     world = rehearsal.world
 
-    assert "take it into the state" in kill_after_cloud_step(rehearsal, "up", "create", "Network")
+    assert "take it into the state" in kill_after_cloud_step(rehearsal, "up", "create", "Network", vouch=True)
     assert "take it into the state" in kill_after_cloud_step(rehearsal, "up", "create", "Cluster")
     assert "take it into the state" in kill_after_cloud_step(rehearsal, "up", "create", "NodePool")
 
