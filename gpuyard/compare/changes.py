@@ -90,7 +90,7 @@ def _change(
     fields = [
         (each, Action.REPLACE if covers(now.replace_on_changes, each.path) else rules.verdict(each))
         for each in differences(was.inputs, _with_hidden_changes(was, now, actions))
-        if not covers(now.ignore_changes, each.path)
+        if not covers(now.ignore_changes, each.path) and not rules.ignores(each)
     ]
     if was.protect != now.protect:
         fields.append((Difference(PROTECT, was.protect, now.protect), Action.UPDATE))

@@ -4,11 +4,12 @@ from collections.abc import Iterable, Iterator
 
 from components.manifests.objects import WORKLOAD_KINDS
 from components.problems import listed
+from components.values import version_numbers
 from gpuyard.compare.changes import PROTECT, Change
 from gpuyard.compare.fields import Difference
 from gpuyard.compare.pools import PoolEffects, released
 from gpuyard.compare.rules import Action
-from gpuyard.compare.tables import GKE_CLUSTER, GKE_POOL, OKE_CLUSTER, OPENSTACK_CLUSTER
+from gpuyard.compare.tables import GKE_CLUSTER, GKE_POOL, OKE_CLUSTER, OPENSTACK_CLUSTER, OPENSTACK_FLAVOR
 from gpuyard.graph import Graph
 from gpuyard.plan.totals import Sizes, Span, by_model, pool_sizes
 
@@ -44,10 +45,12 @@ def consequences(changes: list[Change], before: Graph, after: Graph) -> list[str
         *(_lost_cluster(name, change, old) for name, change in lost.items()),
         *pools.destroyed(rest),
         *_lost_data(rest),
+        *_downgrades(before, after, skip=set(lost)),
         *_doubts(changes),
         *_protection(own),
         *_catches(rest),
         *pools.rolled(rest),
+        *_flavors(rest),
         *pools.resized(skip=set(lost)),
         *_restarts(rest),
     ]
@@ -85,6 +88,28 @@ def _lost_data(changes: list[Change]) -> Iterator[str]:
         for ending, loss in _LOSSES.items():
             if change.destroys and change.resource.type.endswith(ending) and not change.resource.retain_on_delete:
                 yield f"{change.verb} {change.subject}: {loss}"
+
+
+def _downgrades(before: Graph, after: Graph, skip: set[str]) -> Iterator[str]:
+    old, new = (
+        {each.name: each.inputs.get("release", "") for each in graph.of_type("gpuyard:kubeflow:Kubeflow")}
+        for graph in (before, after)
+    )
+    for cluster, release in new.items():
+        if cluster not in skip and version_numbers(release) < version_numbers(old.get(cluster, "")):
+            yield (
+                f"takes Kubeflow on {cluster} back from {old[cluster]} to {release}:"
+                " the older release may not read the databases and objects that the newer one has written"
+            )
+
+
+def _flavors(changes: list[Change]) -> Iterator[str]:
+    for change in changes:
+        if change.resource.type == OPENSTACK_FLAVOR and change.action in (Action.UPDATE, Action.REPLACE):
+            yield (
+                f"changes only the future nodes of flavor {change.resource.inputs['name']}:"
+                " those that run keep their size and GPUs until their Machines are deleted"
+            )
 
 
 def _doubts(changes: list[Change]) -> Iterator[str]:

@@ -35,6 +35,11 @@ class Rules:
 
     replace: str = ""
     update: str = ""
+    # Fields that the provider leaves as they are once the inputs no longer have them.
+    sticky: str = ""
+
+    def ignores(self, difference: Difference) -> bool:
+        return difference.after is None and covers(self.sticky.split(), difference.path)
 
     def verdict(self, difference: Difference) -> Action:
         fields = [*leaves(difference.before, difference.path), *leaves(difference.after, difference.path)]

@@ -7,6 +7,7 @@ GKE_POOL = "gcp:container/nodePool:NodePool"
 OKE_CLUSTER = "oci:ContainerEngine/cluster:Cluster"
 OKE_POOL = "oci:ContainerEngine/nodePool:NodePool"
 OPENSTACK_CLUSTER = "pulumi-python:dynamic/gpuyard:ClusterIdentity"
+OPENSTACK_FLAVOR = "openstack:compute/flavor:Flavor"
 
 GCP = {
     GKE_CLUSTER: Rules(
@@ -36,6 +37,7 @@ GCP = {
         nodeConfig.machineType nodeConfig.resourceLabels nodeConfig.tags nodeConfig.taints
         nodeConfig.workloadMetadataConfig
         """,
+        sticky="initialNodeCount",
     ),
     "gcp:compute/address:Address": Rules("name project region", "labels"),
     "gcp:compute/firewall:Firewall": Rules(
@@ -112,7 +114,7 @@ OCI = {
 }
 
 OPENSTACK = {
-    "openstack:compute/flavor:Flavor": Rules("disk isPublic name ram vcpus", "extraSpecs"),
+    OPENSTACK_FLAVOR: Rules("disk isPublic name ram vcpus", "extraSpecs"),
     "openstack:compute/aggregateV2:AggregateV2": Rules("region", "hosts metadata"),
     "openstack:compute/flavorAccess:FlavorAccess": Rules("flavorId tenantId"),
     "openstack:compute/quotaSetV2:QuotaSetV2": Rules(

@@ -10,7 +10,7 @@ from gpuyard.compare.rules import covers
 from gpuyard.compare.tables import GCP, GKE_POOL, OCI
 from gpuyard.graph import UNKNOWN
 from tests.rig.tofu import Tofu
-from tests.support import example, graph_of
+from tests.support import example, graph_of, one
 
 pytestmark = pytest.mark.rig
 CLUSTER_ID = "projects/example-project/locations/us-central1/clusters/"
@@ -127,3 +127,15 @@ def test_each_verdict_is_the_providers(package, table, sample, tmp_path):
         if pattern not in UNJUDGED and not any(now.type == type_ and covers([pattern], keys) for keys, _, now in cases)
     ]
     assert not wrong + untried, "\n".join(wrong + untried)
+
+
+def test_a_pool_that_stops_autoscaling_is_not_replaced(tmp_path):
+    clusters = example("dev")
+    del clusters["dev"]["kubeflow"]
+    sides = []
+    for nodes in ({"min": 1, "max": 5}, 2):
+        clusters["dev"]["pools"]["l4"]["nodes"] = nodes
+        sides.append(one(graph_of(clusters), GKE_POOL, "l4"))
+    was, now = sides
+    assert any(map(GCP[GKE_POOL].ignores, differences(was.inputs, now.inputs)))
+    assert Tofu("gcp", tmp_path, stand_ins=STAND_INS).plan([now], [was])[now.urn].action == "update"

@@ -15,6 +15,7 @@ from tests.support import example
 ZONE = {"zones": ["us-central1-b"]}
 H200 = {"gpu": "H200", "nodes": 2, "capacity": {"reservation": "block"}, "rdma": True, **ZONE}
 GKE = {"platform": "gke", "project": "example-project", "region": "us-central1", "apiAccess": ["203.0.113.0/24"]}
+FUTURE = "changes only the future nodes of flavor ocp.gpu-worker"
 FIRST_RELEASE = Path(__file__).with_name("plan-0.1.0.json")
 
 
@@ -72,6 +73,8 @@ def test_pools_that_come_go_roll_and_shrink(against):
         ("dev", lambda c: c.update(network={"pods": "10.64.0.0/14"}), "may fail on gcp Subnetwork", 0),
         ("dev", lambda c: c["pools"]["l4"].update(ZONE), "changes the zones of gcp NodePool dev/pools/l4", 0),
         ("openstack", lambda c: c["pools"]["gt1030"].update(labels={"a": "b"}), "replaces pool gt1030: its 2 GPUs", 0),
+        ("openstack", lambda c: c["admin"]["flavors"]["ocp.gpu-worker"].update(vcpus=12), FUTURE, 0),
+        ("openstack", lambda c: c["admin"]["flavors"]["ocp.gpu-worker"].update(gpus=2), FUTURE, 0),
         ("openstack", lambda c: c.update(baseDomain="other.example.com"), "needs a new cluster ocp1", 3),
     ],
 )
@@ -82,6 +85,21 @@ def test_other_clouds(against, name, edit, first, status):
     result = against(before, after, "--json")
     assert json.loads(result.stdout)["consequences"][0].startswith(first)
     assert result.exit_code == status
+
+
+def test_a_pool_starts_and_stops_autoscaling_in_place(against):
+    sides = [{"a": GKE | {"pools": {"l4": {"gpu": "L4", "nodes": nodes, **ZONE}}}} for nodes in ({"max": 2}, 2)]
+    for before, after in (sides, sides[::-1]):
+        assert "Stack dev: 1 to update." in against(before, after).stdout
+
+
+@pytest.mark.parametrize(("old", "new", "warned"), [("26.03", "v1.11.0", True), ("v1.11.0", "26.03", False)])
+def test_a_downgrade_of_kubeflow_is_pointed_out(cli, write_stack, lab, old, new, warned):
+    lab["lab"]["kubeflow"] = {"release": old, "teams": {"research": {"owner": "lead@example.com"}}}
+    Path("saved.json").write_text(cli("plan", write_stack(lab), "--json").stdout)
+    lab["lab"]["kubeflow"]["release"] = new
+    text = cli("plan", write_stack(lab), "--against", "saved.json").stdout
+    assert ("takes Kubeflow on lab back from" in text) == warned
 
 
 def test_an_edit_that_reaches_only_a_look_up_is_not_called_no_change(against):
