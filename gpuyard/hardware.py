@@ -1,6 +1,7 @@
 """`gpuyard hardware`: what each platform's table offers."""
 
 import json
+import re
 from dataclasses import asdict
 
 from pydantic.alias_generators import to_camel
@@ -26,11 +27,12 @@ def show_hardware(wanted: str | None, *, as_json: bool) -> None:
 
 
 def _matching(wanted: str, offers: list[tuple[str, Offer]]) -> list[tuple[str, Offer]]:
-    """`A100` finds both sizes, but `A10` only itself."""
+    """`A100` finds both sizes and `TPU` every generation, but `A10` only itself."""
     gpu, word = find_gpu(wanted), fold_gpu_name(wanted)
 
     def fits(name: str) -> bool:
-        return (gpu is not None and find_gpu(name) is gpu) or word in map(fold_gpu_name, (name, name.partition("-")[0]))
+        family = re.split("[- ]", name)[0]
+        return (gpu is not None and find_gpu(name) is gpu) or word in map(fold_gpu_name, (name, family))
 
     if found := [(platform, offer) for platform, offer in offers if fits(offer.accelerator)]:
         return found

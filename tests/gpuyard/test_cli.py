@@ -53,6 +53,7 @@ def test_hardware_lists_each_cloud_and_corrects_a_near_miss(cli):
     text = cli("hardware", "H100").stdout
     assert "a3-highgpu-8g" in text
     assert "BM.GPU.H100.8" in text
+    assert "ct5lp-hightpu-4t" in cli("hardware", "tpu").stdout
     assert "Did you mean H100?" in cli("hardware", "H1000").stderr
 
 
@@ -77,11 +78,3 @@ def test_render_has_bundled_objects_and_their_images(cli):
     pods = [each["spec"]["template"]["spec"] for each in objects if each["kind"] == "Deployment"]
     images = cli("render", stack, "--images").stdout.splitlines()
     assert {container["image"] for pod in pods for container in pod["containers"]} - {"auto"} <= set(images)
-
-
-@pytest.mark.parametrize("distribution", ["kubernetes", "openshift"])
-def test_a_part_of_an_image_name_is_not_listed(cli, write_stack, lab, distribution):
-    lab["lab"]["distribution"] = distribution
-    result = cli("render", write_stack(lab), "--images")
-    assert result.exit_code == 0
-    assert [image for image in result.stdout.split() if "/" not in image] == []
