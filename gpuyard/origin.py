@@ -9,7 +9,7 @@ from typing import Any
 from components.problems import Failure
 
 _PACKAGE = Path(__file__).resolve().parent
-_CHECKOUT = _PACKAGE.parent if (_PACKAGE.parent / "pyproject.toml").is_file() else None
+_CHECKOUT = None if (_PACKAGE / "Pulumi.yaml").is_file() else _PACKAGE.parent
 
 
 def shipped(name: str) -> str:

@@ -45,7 +45,13 @@ def start_project(folder: Path, example: Path, stack: str, source: str | None) -
 
 
 def _as_url(source: str) -> str:
-    return source if "://" in source else Path(source).resolve().as_uri()
+    if "://" in source:
+        return source
+    if not Path(source).exists():
+        raise Failure(
+            f"--origin {source} is no file or folder. Give a wheel, or a URL such as git+ssh://git@HOST/PATH."
+        )
+    return Path(source).resolve().as_uri()
 
 
 def _requirement(url: str) -> str:

@@ -38,6 +38,11 @@ def test_nothing_is_overwritten(cli):
     assert Path("requirements.txt").read_text().startswith("gpuyard @ git+https://git.example.com/gpuyard@v1\n")
 
 
+def test_an_origin_that_pip_could_not_install_is_refused(cli):
+    assert "git+ssh://" in cli("init", "--origin", "git@git.example.com:acme/gpuyard").stderr
+    assert list(Path().iterdir()) == []
+
+
 @pytest.mark.parametrize(
     ("record", "url"),
     [
