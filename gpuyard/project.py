@@ -69,7 +69,11 @@ def find_stack_file(argument: str) -> tuple[Project, Path]:
             return project, stacks[path.name]
         if not os.path.exists(path) or path.is_dir():  # noqa: PTH110, Path.exists raises on a name that is too long
             fix = suggest(path.name, stacks) if stacks else "Give a stack file's path, or start with `gpuyard init`."
+            if os.path.isdir(path):  # noqa: PTH112, as above
+                raise Failure(f"{path} is a folder, and not a stack's name or file. {fix}")
             raise Failure(f"There is no Pulumi.{path.name}.yaml in {project.stack_folder}. {fix}")
+    if path.stem == "Pulumi":
+        raise Failure(f"{path} describes the project. Give a stack's name, or a file such as Pulumi.dev.yaml.")
     folder = path.absolute().parent.resolve()
     project = Project.around(folder)
     return project if folder in (project.folder, project.stack_folder) else Project(folder), path

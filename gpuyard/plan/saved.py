@@ -8,6 +8,7 @@ from pydantic import BaseModel, Field, ValidationError
 
 from components.problems import Failure, Problem
 from gpuyard.graph import Graph, Resource
+from gpuyard.plan.totals import gpu_total
 
 
 class _SavedResource(BaseModel):
@@ -50,7 +51,12 @@ def read_plan(path: Path) -> Graph:
         )
         for each in saved.resources
     ]
-    return Graph(resources, saved.warnings)
+    graph = Graph(resources, saved.warnings)
+    try:
+        gpu_total(graph)
+    except (AttributeError, KeyError, TypeError):
+        raise _not_a_plan(path, "a cluster's pools have no sizes") from None
+    return graph
 
 
 def _not_a_plan(path: Path, cause: object) -> Failure:

@@ -125,6 +125,15 @@ def test_a_name_is_found_from_below_the_project_and_in_its_stack_folder(tmp_path
 
 
 @pytest.mark.parametrize(
+    ("argument", "said"), [(".", "is a folder"), ("Pulumi.yaml", "describes the project"), ("x" * 300, "There is no")]
+)
+def test_what_is_no_stack_is_told_from_one(argument, said):
+    opened(LAB, "name: gpuyard")
+    with pytest.raises(Failure, match=said):
+        open_stack(argument)
+
+
+@pytest.mark.parametrize(
     ("text", "said"),
     [
         ("", "clusters: This key is required"),

@@ -128,7 +128,17 @@ def test_a_plan_of_the_first_release_opens(cli, write_stack, lab):
     assert {change["action"] for change in plan["changes"]} <= {"create", "update"}
 
 
-@pytest.mark.parametrize("content", ["", "[]", '{"resources": [{"urn": 1}], "warnings": []}', "[" * 100_000])
+@pytest.mark.parametrize(
+    "content",
+    [
+        "",
+        "[]",
+        '{"resources": [{"urn": 1}], "warnings": []}',
+        "[" * 100_000,
+        FIRST_RELEASE.read_text().replace("minNodes", "least"),
+    ],
+    ids=lambda content: content[:20],
+)
 def test_what_is_no_saved_plan_is_refused(cli, write_stack, lab, content):
     Path("other.json").write_text(content)
     result = cli("plan", write_stack(lab), "--against", "other.json")
