@@ -11,7 +11,14 @@ from components.settings import fold_key, shown
 from components.values import Text
 
 _Inputs = TypeVar("_Inputs", bound=Mapping[str, Any])
-_SCALARS = {bool: "true or false", int: "a whole number", float: "a number", str: "text, in quotes"}
+_KINDS = {
+    bool: "true or false",
+    int: "a whole number",
+    float: "a number",
+    str: "text, in quotes",
+    list: "a list",
+    dict: "a map",
+}
 
 
 def checked_overrides(overrides: Mapping[str, Any], args_class: type, report: Report) -> dict[str, Any]:
@@ -38,26 +45,23 @@ def _checked_value(value: Any, expected: Any, report: Report) -> Any:
     expected = _types.unwrap_type(expected)
     origin, arguments = typing.get_origin(expected), typing.get_args(expected)
     if origin in (list, Sequence):
-        if isinstance(value, list):
-            return [_checked_value(item, arguments[0], report.at(index)) for index, item in enumerate(value)]
-        wanted = "a list"
-    elif origin in (dict, Mapping):
-        if isinstance(value, dict):
-            return {key: _checked_value(item, arguments[1], report.at(key)) for key, item in value.items()}
-        wanted = "a map"
-    elif isinstance(expected, type) and _types.is_input_type(expected):
-        if isinstance(value, dict):
-            return checked_overrides(value, expected, report)
-        wanted = "a map"
-    elif expected in _SCALARS:
-        try:
-            return TypeAdapter(Text if expected is str else expected).validate_python(value)
-        except ValidationError:
-            wanted = _SCALARS[expected]
-    else:
-        return value
-    report.error(f"{shown(value)} does not fit here.", f"Write {wanted}.")
-    return value
+        items = as_kind(value, list, report)
+        return [_checked_value(item, arguments[0], report.at(index)) for index, item in enumerate(items)]
+    if origin in (dict, Mapping):
+        entries = as_kind(value, dict, report)
+        return {key: _checked_value(item, arguments[1], report.at(key)) for key, item in entries.items()}
+    if isinstance(expected, type) and _types.is_input_type(expected):
+        return checked_overrides(as_kind(value, dict, report), expected, report)
+    return as_kind(value, expected, report) if expected in _KINDS else value
+
+
+def as_kind(value: Any, kind: type, report: Report) -> Any:
+    """`value` as that built-in type. One that does not fit is reported, and the type's empty value stands in."""
+    try:
+        return TypeAdapter(Text if kind is str else kind).validate_python(value)
+    except ValidationError:
+        report.error(f"{shown(value)} does not fit here.", f"Write {_KINDS[kind]}.")
+        return kind()
 
 
 def merged(base: _Inputs, overrides: Mapping[str, Any]) -> _Inputs:
@@ -67,3 +71,10 @@ def merged(base: _Inputs, overrides: Mapping[str, Any]) -> _Inputs:
         both_maps = isinstance(value, Mapping) and isinstance(result.get(key), Mapping)
         result[key] = merged(result[key], value) if both_maps else value
     return cast(_Inputs, result)
+
+
+def without_unset(inputs: Any) -> Any:
+    """The SDK drops a None argument, but sends a nested one as null."""
+    if isinstance(inputs, dict):
+        return {key: without_unset(value) for key, value in inputs.items() if value is not None}
+    return [without_unset(item) for item in inputs] if isinstance(inputs, list) else inputs

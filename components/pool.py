@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field, PlainValidator, field_validator, model_validator
+from pydantic import AfterValidator, Field, PlainValidator, field_validator, model_validator
 
 from components.gpus import Gpu
 from components.problems import Report, listed, suggest
@@ -118,18 +118,28 @@ Capacity = Annotated[
 Taints = Annotated[tuple[Annotated[Taint, PlainValidator(Taint.parse, json_schema_input_type=str)], ...], ONE_OR_MORE]
 
 
+def _trimmed(text: str) -> str:
+    if not (text.strip() and text.strip().isprintable()):
+        raise ValueError("This is blank, or holds a control character. Write a name, on one line.")
+    return text.strip()
+
+
+# A name that someone else has chosen, such as a flavor's, and so may have any form.
+GivenName = Annotated[Text, AfterValidator(_trimmed)]
+
+
 class PoolSettings(Settings):
     """A pool of like nodes. A platform adds keys of its own, and refuses those that it cannot honour."""
 
-    gpu: Text | None = None
+    gpu: GivenName | None = None
     """A GPU model, by its common name or the cloud's own."""
     gpus_per_node: Positive | None = None
     """Defaults to the smallest count on offer."""
-    machine: Text | None = None
+    machine: GivenName | None = None
     """The machine type, shape or flavor. Either this or `gpu` is enough; a CPU machine makes a CPU pool."""
     nodes: Nodes | None = None
     """A number, or `{min, max}` to autoscale: the total over all zones. One by default."""
-    zones: Annotated[tuple[Text, ...], ONE_OR_MORE] = ()
+    zones: Annotated[tuple[GivenName, ...], ONE_OR_MORE] = ()
     """Zones or availability domains."""
     capacity: Capacity = "on-demand"
     """`on-demand`, `spot`, `flex-start` or `{reservation: NAME}`."""
@@ -139,13 +149,13 @@ class PoolSettings(Settings):
     """How one GPU serves several pods."""
     disk_gb: Positive | None = None
     """The size of the boot disk."""
-    disk_type: Text | None = None
+    disk_type: GivenName | None = None
     """The type of the boot disk."""
     labels: Labels = {}
     """Node labels."""
     taints: Taints = ()
     """Node taints, as kubectl spells them: `KEY=VALUE:EFFECT`."""
-    image: Text | None = None
+    image: GivenName | None = None
     """The node image."""
     overrides: dict[str, Any] = {}
     """Raw inputs, merged last into the pool's resource."""

@@ -29,13 +29,13 @@ def crd_file(kind):
     return schemas() / _CRD_FILES[kind]
 
 
-def _closed(schema):
+def closed(schema):
     """An API server drops an unknown field without a word, so here it is an error."""
     if isinstance(schema, dict):
         for key in ("properties", "definitions"):
             for each in schema.get(key, {}).values():
-                _closed(each)
-        _closed(schema.get("items"))
+                closed(each)
+        closed(schema.get("items"))
         # Route's CRD has `anyOf: null`, which is not JSON Schema.
         if not schema.get("anyOf"):
             schema.pop("anyOf", None)
@@ -48,12 +48,12 @@ def _closed(schema):
 def schema_of(api_version, kind):
     if kind in _API_MODELS:
         models = json.loads((schemas() / "buildconfig-imagestream.openapi.json").read_text())["definitions"]
-        return _closed({"definitions": models, "$ref": f"#/definitions/com.github.openshift.api.{_API_MODELS[kind]}"})
+        return closed({"definitions": models, "$ref": f"#/definitions/com.github.openshift.api.{_API_MODELS[kind]}"})
     if kind == "NetworkAttachmentDefinition":
         return json.loads((schemas() / "networkattachmentdefinition.openapi.json").read_text())
     crd = next(filter(None, yaml.load_all(crd_file(kind).read_text(), yaml.CSafeLoader)))
     (version,) = (each for each in crd["spec"]["versions"] if f"{crd['spec']['group']}/{each['name']}" == api_version)
-    return _closed(version["schema"]["openAPIV3Schema"])
+    return closed(version["schema"]["openAPIV3Schema"])
 
 
 def violations(manifest):

@@ -8,7 +8,7 @@ import yaml
 
 from components.overrides import merged
 from components.values import SECRET_STAND_IN
-from tests.openshift_support import _closed
+from tests.openshift_support import closed
 from tests.support import schemas
 
 _CRDS = {
@@ -45,9 +45,9 @@ def with_flavor(pool=None, admin=None, **flavor):
 def schema_of(kind):
     if kind == "OpenstackProviderSpec":
         models = json.loads((schemas() / "openstackproviderspec.openapi.json").read_text())["definitions"]
-        return _closed({"definitions": models, **models[f"com.github.openshift.api.machine.v1alpha1.{kind}"]})
+        return closed({"definitions": models, **models[f"com.github.openshift.api.machine.v1alpha1.{kind}"]})
     (version,) = yaml.load((schemas() / _CRDS[kind]).read_text(), yaml.CSafeLoader)["spec"]["versions"]
-    return _closed(version["schema"]["openAPIV3Schema"])
+    return closed(version["schema"]["openAPIV3Schema"])
 
 
 def violations(document, kind):

@@ -8,6 +8,7 @@ import pytest
 import yaml
 
 import gpuyard
+from components.cluster import Exposure
 from components.problems import Refusal
 from components.values import SECRET_STAND_IN
 from gpuyard.simulation import simulate
@@ -38,6 +39,20 @@ def example(name, secret=SECRET_STAND_IN):
 
 def graph_of(clusters, *, protect=True, cloud=None):
     return simulate(gpuyard.run, {"gpuyard:clusters": clusters, "gpuyard:protect": protect}, cloud=cloud)
+
+
+def exposure(*source_ranges):
+    """A gateway, as Kubeflow exposes its own."""
+    return Exposure(
+        host="kubeflow.example.com",
+        namespace="gateway",
+        selector={"app": "gateway"},
+        http_port=8080,
+        https_port=8443,
+        health_port=15021,
+        health_path="/ready",
+        source_ranges=source_ranges,
+    )
 
 
 def refusals(clusters):

@@ -5,7 +5,7 @@ from typing import Annotated, Any, ClassVar, Literal
 from pydantic import BeforeValidator, Field
 
 from components.openshift.settings import Architecture, OpenShiftSettings
-from components.pool import Nodes, Sharing, Taints
+from components.pool import GivenName, Nodes, Sharing, Taints
 from components.settings import Settings
 from components.values import ANY_CASE, LabelKey, Labels, Name, Positive, Text, Version
 
@@ -20,9 +20,6 @@ def _for_new(thing: str, *keys: str) -> dict[str, str]:
     return {key: f"{key} has no effect on {thing} already. Remove it." for key in keys}
 
 
-_Filled = Annotated[Text, Field(min_length=1)]
-
-
 class ExistingPoolSettings(Settings):
     """Nodes that the cluster has. gpuyard changes none of them."""
 
@@ -34,7 +31,7 @@ class ExistingPoolSettings(Settings):
 
     node_selector: Labels = Field(min_length=1, examples=[{"node-role.kubernetes.io/gpu": ""}])
     """The labels that these nodes have, and no others do."""
-    gpu: _Filled | None = None
+    gpu: GivenName | None = None
     """Their GPU model. Without it, this is a CPU pool."""
     gpus_per_node: Positive | None = None
     """How many each has. One by default."""
@@ -72,13 +69,13 @@ class ExistingSettings(OpenShiftSettings):
     """The platform."""
     distribution: Annotated[Literal["kubernetes", "openshift", "crc"], ANY_CASE] = "kubernetes"
     """`kubernetes`, `openshift`, or `crc` for OpenShift Local."""
-    kubeconfig: Annotated[_Filled, BeforeValidator(_only_a_path)] | None = None
+    kubeconfig: Annotated[GivenName, BeforeValidator(_only_a_path)] | None = None
     """The path of a kubeconfig. By default `$KUBECONFIG`, or `~/.kube/config`."""
-    context: _Filled | None = None
+    context: GivenName | None = None
     """The kubeconfig's context. Required unless `kubeconfig` is given; `crc-admin` by default on `crc`."""
     version: Version | None = None
     """The cluster's version of Kubernetes or OpenShift, to check the software against. It changes nothing."""
-    storage_class: _Filled | None = None
+    storage_class: GivenName | None = None
     """For Kubeflow's volumes. The cluster's default class otherwise."""
     service_annotations: dict[LabelKey, Text] = {}
     """For the LoadBalancer Service in front of Kubeflow. Not for OpenShift, which gets a Route."""

@@ -1,15 +1,12 @@
 """What `overrides` may hold. The installer and the Machine API both drop a key that they do not know."""
 
 from collections.abc import Mapping
-from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
-from pydantic import TypeAdapter, ValidationError
-
+from components.overrides import as_kind
 from components.problems import Report, suggest
-from components.settings import fold_key, shown
-from components.values import Text
+from components.settings import fold_key
 
 
 @dataclass(frozen=True)
@@ -21,7 +18,6 @@ class Taken:
 
 # A shape is a type, a list of one shape, a map of keys to shapes, or {str: shape} for keys of the user's choosing.
 _TEXTS = {str: str}
-_KINDS = {bool: "true or false", int: "a whole number", str: "text, in quotes", list: "a list", dict: "a map"}
 
 WORKERS: dict[str, Any] = {
     "hyperthreading": str,
@@ -144,16 +140,11 @@ MACHINE_SET: dict[str, Any] = {
 
 def checked(value: Any, shape: Any, report: Report) -> Any:
     """`value` with its keys spelt as in `shape`. What does not fit is reported."""
-    if isinstance(shape, type):
-        with suppress(ValidationError):
-            return TypeAdapter(Text if shape is str else shape).validate_python(value)
-    elif isinstance(shape, list) and isinstance(value, list):
-        return [checked(item, shape[0], report.at(index)) for index, item in enumerate(value)]
-    elif isinstance(shape, dict) and isinstance(value, dict):
-        return _checked_map(value, shape, report)
-    kind = shape if isinstance(shape, type) else type(shape)
-    report.error(f"{shown(value)} does not fit here.", f"Write {_KINDS[kind]}.")
-    return kind()
+    if isinstance(shape, list):
+        return [checked(item, shape[0], report.at(index)) for index, item in enumerate(as_kind(value, list, report))]
+    if isinstance(shape, dict):
+        return _checked_map(as_kind(value, dict, report), shape, report)
+    return as_kind(value, shape, report)
 
 
 def _checked_map(value: Mapping[str, Any], shape: Mapping[Any, Any], report: Report) -> dict[str, Any]:

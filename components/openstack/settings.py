@@ -7,7 +7,7 @@ from pydantic import AfterValidator, Field, SecretStr
 
 from components.openshift.settings import OpenShiftSettings
 from components.openstack.admin_settings import AdminSettings, CloudName
-from components.pool import PoolSettings
+from components.pool import GivenName, PoolSettings
 from components.settings import Settings
 from components.values import (
     ANY_CASE,
@@ -90,15 +90,15 @@ class NetworkSettings(Settings):
 class ControlPlaneSettings(Settings):
     """The machines that run the API server and etcd."""
 
-    machine: Text = Field(examples=["m1.xlarge"])
+    machine: GivenName = Field(examples=["m1.xlarge"])
     """The flavor: at least 4 vCPUs, 16 GB of memory and 25 GB of disk."""
     nodes: Positive = 3
     """Three: the installer takes no other number on OpenStack."""
-    zones: Annotated[tuple[Text, ...], ONE_OR_MORE] = ()
+    zones: Annotated[tuple[GivenName, ...], ONE_OR_MORE] = ()
     """Nova's availability zones."""
     disk_gb: Positive | None = None
     """Boots from a Cinder volume of this size, in place of the flavor's disk."""
-    disk_type: Text | None = None
+    disk_type: GivenName | None = None
     """The type of that volume."""
 
 
@@ -134,7 +134,7 @@ class OpenStackSettings(OpenShiftSettings):
     """The installer's path, or its name on PATH."""
     base_domain: Host = Field(examples=["openshift.example.org"])
     """The cluster's names are `api.CLUSTER.DOMAIN` and `*.apps.CLUSTER.DOMAIN`."""
-    external_network: Text = Field(min_length=1, examples=["provider-net"])
+    external_network: GivenName = Field(examples=["provider-net"])
     """The name of the network that gives floating IPs."""
     external_dns: Annotated[tuple[Address, ...], ONE_OR_MORE] = ()
     """Name servers for the nodes, where the cloud's own cannot resolve the internet's names."""

@@ -1,11 +1,10 @@
 import pytest
 
-from components.cluster import Exposure
 from components.kubeflow.footprint import footprint, shortage
 from components.manifests.objects import Objects, new_object
 from gpuyard.simulation import simulate
 from stacks.stack import resolve_stack
-from tests.support import EchoCloud, graph_of, one, refusals
+from tests.support import EchoCloud, exposure, graph_of, one, refusals
 
 GPU_NODES = {"node-role.kubernetes.io/gpu": ""}
 T4 = {"gpu": "T4", "nodeSelector": GPU_NODES}
@@ -128,22 +127,12 @@ def test_nothing_is_adopted_and_everything_of_ours_is_deleted():
 
 @pytest.mark.parametrize("entry", [{"ip": "192.0.2.1"}, {"hostname": "lb.example.com"}])
 def test_plain_kubernetes_is_reached_through_a_load_balancer(entry):
-    exposure = Exposure(
-        host="kubeflow.example.com",
-        namespace="gate",
-        selector={"app": "gate"},
-        http_port=8080,
-        https_port=8443,
-        health_port=15021,
-        health_path="/ready",
-        source_ranges=("203.0.113.0/24",),
-    )
     addresses = []
 
     def program():
         existing = resolved(serviceAnnotations={"metallb.io/address-pool": "lab"})
         cluster = existing.spec.create(existing.layout, True)
-        cluster.expose(exposure, cluster, []).address.apply(addresses.append)
+        cluster.expose(exposure("203.0.113.0/24"), cluster, []).address.apply(addresses.append)
 
     cloud = EchoCloud({":Service": {"status": {"loadBalancer": {"ingress": [entry]}}}})
     service = one(simulate(program, {}, cloud=cloud), "Service").inputs

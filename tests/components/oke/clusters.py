@@ -3,11 +3,10 @@
 import yaml
 
 import gpuyard
-from components.cluster import Exposure
 from gpuyard.simulation import simulate
 from stacks.stack import resolve_stack
 from tests.components.oke.answers import LOOK_UPS
-from tests.support import EchoCloud, graph_of
+from tests.support import EchoCloud, exposure, graph_of
 
 COMPARTMENT = "ocid1.compartment.oc1..aaaaown"
 OTHER_COMPARTMENT = "ocid1.compartment.oc1..aaaaother"
@@ -114,20 +113,9 @@ def with_every_option():
 
 
 def exposed(clusters, source_ranges=(), **answers):
-    """The graph of a cluster with a gateway exposed, as Kubeflow exposes its own."""
-    exposure = Exposure(
-        host="kubeflow.example.com",
-        namespace="gateway",
-        selector={"app": "gateway"},
-        http_port=8080,
-        https_port=8443,
-        health_port=15021,
-        health_path="/healthz",
-        source_ranges=source_ranges,
-    )
 
     def program():
         cluster = gpuyard.run()["c"]
-        cluster.expose(exposure, cluster, [])
+        cluster.expose(exposure(*source_ranges), cluster, [])
 
     return simulate(program, {"gpuyard:clusters": clusters}, cloud=oracle(**answers))

@@ -4,14 +4,14 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from components.cluster import Exposure, Team
+from components.cluster import Team
 from components.manifests.objects import MissingTarget, Objects, identity
 from components.openshift.multus import route_istio_through_multus
 from components.openshift.scc import narrowest_scc
 from gpuyard.simulation import simulate
 from stacks.stack import resolve_stack
 from tests.openshift_support import SCHEMA_KINDS, narrowest_admitting, objections, violations
-from tests.support import example, graph_of, one
+from tests.support import example, exposure, graph_of, one
 
 CONTEXTS = st.fixed_dictionaries(
     {},
@@ -59,21 +59,11 @@ def test_manifests_without_istios_cni_fail_loudly():
 
 
 def test_a_route_passes_tls_through_and_only_a_privileged_team_is_privileged():
-    exposure = Exposure(
-        host="kubeflow.apps.example.com",
-        namespace="gate",
-        selector={"app": "gate"},
-        http_port=8080,
-        https_port=8443,
-        health_port=15021,
-        health_path="/ready",
-        source_ranges=("192.0.2.0/24", "203.0.113.0/24"),
-    )
 
     def program():
         lab = resolve_stack({"clusters": {"lab": {"platform": "existing", "distribution": "crc"}}}).clusters["lab"]
         cluster = lab.spec.create(lab.layout, True)
-        cluster.expose(exposure, cluster, [])
+        cluster.expose(exposure("192.0.2.0/24", "203.0.113.0/24"), cluster, [])
         for name, privileged in (("plain", False), ("rdma", True)):
             team = Team(name=name, service_account="editor", privileged=privileged, cloud_identity=None)
             cluster.equip_team(team, cluster, [])
