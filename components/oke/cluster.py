@@ -19,8 +19,8 @@ from components.oke.load_balancer import load_balancer_service
 from components.oke.network import OkeNetwork
 from components.oke.node_pool import VCN_NATIVE, OkeNodePool, PoolHost
 from components.oke.policies import Grant, Policies
-from components.oke.tenancy import Tenancy, Waits, without_unset
-from components.overrides import merged
+from components.oke.tenancy import Tenancy, Waits
+from components.overrides import merged, without_unset
 
 
 class OkeCluster(Cluster):

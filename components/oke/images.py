@@ -5,6 +5,7 @@ from functools import cached_property
 import pulumi
 import pulumi_oci as oci
 
+from components.engine import is_simulated
 from components.oke.layout import OkePool
 from components.oke.stock_images import image_family, newest_image, versions_on_offer
 from components.oke.tenancy import Tenancy
@@ -45,11 +46,7 @@ class NodeImages:
     def _pinned(self, pool: OkePool, parent: pulumi.Resource) -> pulumi.Output[str]:
         """A Stash keeps its first input, also once Oracle withdraws that image. A new version makes a new Stash."""
         tenancy, version = self._tenancy, self._tenancy.layout.kubernetes_version
-        pin = pulumi.Stash(
-            f"{tenancy.layout.name}/pools/{pool.name}/image/{version}-{image_family(pool)}",
-            input=self._stock.apply(lambda ids: ids.get(newest_image(ids, version, pool) or "", "")),
-            opts=pulumi.ResourceOptions(parent=parent, ignore_changes=["input"]),
-        )
+        name = f"{tenancy.layout.name}/pools/{pool.name}/image/{version}-{image_family(pool)}"
 
         def refuse(ids: dict[str, str]) -> str:
             tenancy.stop(
@@ -58,6 +55,19 @@ class NodeImages:
                 f" Use {listed(versions_on_offer(ids, pool))}, or give the pool an image.",
             )
 
+        async def pin_no_blank(stash: pulumi.ResourceHookArgs) -> None:
+            """Only the engine knows whether the Stash is new, and with no preview nothing else would stop it."""
+            if stash.new_inputs == {"input": ""}:
+                refuse(await self._stock.future() or {})
+
+        hooks = pulumi.ResourceHookBinding(
+            before_create=[] if is_simulated() else [pulumi.ResourceHook(name, pin_no_blank)]
+        )
+        pin = pulumi.Stash(
+            name,
+            input=self._stock.apply(lambda ids: ids.get(newest_image(ids, version, pool) or "", "")),
+            opts=pulumi.ResourceOptions(parent=parent, ignore_changes=["input"], hooks=hooks),
+        )
         return pin.output.apply(lambda image_id: image_id or self._stock.apply(refuse))
 
     @cached_property

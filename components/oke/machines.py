@@ -20,7 +20,7 @@ def choose_shape(settings: OkePoolSettings, report: Report) -> Shape | None:
             report.at(key).error(f"{name} cannot be used. {reason}", f"Use a shape with {listed(_MODELS)}.")
             return None
     if settings.machine:
-        shape = find_shape(settings.machine) or _unknown_shape(settings.machine.strip(), settings, report)
+        shape = find_shape(settings.machine) or _unknown_shape(settings.machine, settings, report)
         return shape if shape and _agrees(shape, settings, report) else None
     if settings.gpu:
         return _shape_for_gpu(settings.gpu, settings, report)

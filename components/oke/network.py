@@ -13,6 +13,8 @@ from components.oke.flows import ANYWHERE, ICMP, ORACLE_SERVICES, Flow, cluster_
 from components.oke.tenancy import Tenancy
 
 _SUBNET_KEYS = {API: "apiSubnet", NODES: "nodeSubnet", PODS: "podSubnet", LOAD_BALANCERS: "loadBalancerSubnet"}
+# Any update of a security list writes back the rules in state, so a change of tags would drop those that OKE added.
+_LEFT_TO_OKE = ["ingressSecurityRules", "egressSecurityRules", "freeformTags"]
 _FRAGMENTATION_NEEDED = {"type": 3, "code": 4}
 
 
@@ -108,7 +110,7 @@ class OkeNetwork(pulumi.ComponentResource):
         for role, cidr in tenancy.layout.subnet_ranges.items():
             # A subnet needs a list, and the VCN's default one admits SSH from anywhere. OKE adds rules to it for
             # users' own LoadBalancer Services, so no two subnets share one.
-            no_rules = self._in_vcn(oci.core.SecurityList, role, ["ingressSecurityRules", "egressSecurityRules"])
+            no_rules = self._in_vcn(oci.core.SecurityList, role, _LEFT_TO_OKE)
             self.subnet_ids[role] = self._in_vcn(
                 oci.core.Subnet,
                 role,

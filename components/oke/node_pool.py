@@ -15,8 +15,8 @@ from components.oke.layout import OkePool
 from components.oke.network import OkeNetwork
 from components.oke.policies import Grant, Policies
 from components.oke.regions import is_domain
-from components.oke.tenancy import Tenancy, Waits, without_unset
-from components.overrides import merged
+from components.oke.tenancy import Tenancy, Waits
+from components.overrides import merged, without_unset
 
 VCN_NATIVE = "OCI_VCN_IP_NATIVE"
 # With no node to look at, the autoscaler takes a pool's disk from this tag, or else assumes that it has none.
@@ -52,6 +52,9 @@ class OkeNodePool(pulumi.ComponentResource):
         after += announce_change(pool, self.compute_cluster_id, host.running, tenancy, host.protect)
         inputs = merged(without_unset(self._inputs(host)), pool.overrides)
         inputs["node_metadata"] = node_metadata(pool, tenancy.layout.kubernetes_version)
+        if pool.settings.cloud_init:
+            # Pulumi does not tell a program which nested values were set as secrets, so any script may be one.
+            inputs["node_metadata"]["user_data"] = pulumi.Output.secret(inputs["node_metadata"]["user_data"])
         self.node_pool = oci.containerengine.NodePool(
             name,
             **inputs,

@@ -97,7 +97,7 @@ class OkePoolSettings(PoolSettings):
     max_pods: Annotated[Positive, Field(le=MOST_PODS)] | None = None
     """The most pods on a node, each of which takes an address in the pod subnet. Defaults to the shape's limit."""
     cloud_init: Annotated[str, AfterValidator(_as_script)] | None = None
-    """A script that root runs on each new node before it joins. Any pod can read it, so keep secrets out."""
+    """A script that root runs on each new node before it joins. It is encrypted in state, but any pod can read it."""
 
 
 class OkeNetworkSettings(Settings):

@@ -16,13 +16,6 @@ from components.problems import Failure, listed
 Waits = Sequence[pulumi.Input[pulumi.Resource]]
 
 
-def without_unset(inputs: Any) -> Any:
-    """The SDK drops a None argument, but sends a nested one as null."""
-    if isinstance(inputs, dict):
-        return {key: without_unset(value) for key, value in inputs.items() if value is not None}
-    return [without_unset(item) for item in inputs] if isinstance(inputs, list) else inputs
-
-
 class Tenancy:
     """Oracle Cloud as one cluster sees it. `root` is that cluster's component."""
 
@@ -68,7 +61,9 @@ class Tenancy:
 
     @cached_property
     def _domains(self) -> pulumi.Output[list[str]]:
-        found = oci.identity.get_availability_domains_output(compartment_id=self.settings.tenancy, opts=self.look_up)
+        # Any compartment gives the same list, and the login may have no right to inspect the root.
+        compartment = self.settings.compartment
+        found = oci.identity.get_availability_domains_output(compartment_id=compartment, opts=self.look_up)
         return found.availability_domains.apply(lambda domains: [domain.name for domain in domains])
 
     def _provider(self, name: str, region: pulumi.Input[str]) -> oci.Provider:

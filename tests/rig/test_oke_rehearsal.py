@@ -1,8 +1,11 @@
 """OKE under the real engine. The stand-in refuses what Oracle would: see clouds/oci.py."""
 
+import json
+
 import pytest
 
 from tests.components.oke.answers import LOOK_UPS, NODE_POOL_OPTION, STOCK_IMAGES, node_pool_option
+from tests.components.oke.clusters import oke
 from tests.rig.clouds.oci import COMPUTE_CLUSTER, NODE_POOL, PUBLIC_ADDRESS, existing
 from tests.rig.gpu_operator import served_chart
 from tests.rig.rehearsal import Secret
@@ -35,6 +38,20 @@ def test_the_example_goes_up_stays_put_and_leaves_nothing(rehearsal):
     # The stand-in fails the deletion of a subnet, group or address that the Service still names.
     rehearsal.destroy()
     assert rehearsal.world.orphans() == []
+
+
+def test_a_run_with_no_preview_pins_no_blank_image_and_keeps_the_script_secret(rehearsal, monkeypatch):
+    rehearsal.configure(oke(version="1.34.2", systemPool={"cloudInit": Secret("login hunter2")}))
+    failed = rehearsal.up(check=False)
+    assert failed.status and "clusters.c.version: OKE has no amd64 image for 1.34.2" in failed.errors
+
+    published = {"Oracle-Linux-8.10-2026.05.31-0-OKE-1.34.2-1500": "published"}
+    monkeypatch.setitem(LOOK_UPS, NODE_POOL_OPTION, node_pool_option(published))
+    rehearsal.up()
+    (pool,) = existing(rehearsal.world, NODE_POOL)
+    assert pool.outputs["nodeSourceDetails"]["imageId"].endswith(".published")
+    assert pool.outputs["nodeMetadata"]["user_data"] not in json.dumps(rehearsal.state())
+    rehearsal.destroy()
 
 
 def test_the_examples_cluster_through_its_changes(rehearsal, monkeypatch):

@@ -3,6 +3,7 @@
 import base64
 import shlex
 from datetime import UTC, datetime
+from unittest.mock import Mock
 
 import pytest
 import yaml
@@ -11,7 +12,7 @@ from components.oke.cloud_init import node_metadata
 from components.oke.policies import seconds_until_in_force
 from components.problems import Failure
 from gpuyard.compare.changes import find_changes
-from tests.components.oke.answers import HOME_REGION, listed_pool
+from tests.components.oke.answers import HOME_REGION, LOOK_UPS, listed_pool
 from tests.components.oke.clusters import (
     COMPARTMENT,
     COMPUTE_CLUSTER,
@@ -213,12 +214,30 @@ def test_the_longest_script_fits_in_a_nodes_metadata():
 
 def test_kubelet_flags_join_the_taints_and_a_script_keeps_its_interpreter():
     raw = {"nodeMetadata": {"kubelet-extra-args": "--v=4", "team": "ml"}}
-    graph = deployed(oke({"gpu": "A10", "overrides": raw, "cloudInit": "\n#!/usr/bin/python3\n"}))
-    metadata = one(graph, "NodePool", "pools/p").inputs["nodeMetadata"]
+    pool = layout_of(oke({"gpu": "A10", "overrides": raw, "cloudInit": "\n#!/usr/bin/python3\n"})).pools[0]
+    metadata = node_metadata(pool, "1.34.1")
     *_, flags, script = shlex.split(base64.b64decode(metadata["user_data"]).decode().splitlines()[-1])
     assert flags == metadata["kubelet-extra-args"] == "--register-with-taints=nvidia.com/gpu=present:NoSchedule --v=4"
     assert metadata["team"] == "ml"
     assert base64.b64decode(script) == b"#!/usr/bin/python3\n"
+
+
+def test_a_script_is_secret_in_state_and_the_taints_are_not():
+    metadata = one(deployed(oke({"gpu": "A10", "cloudInit": "login hunter2"})), "NodePool", "/p").inputs["nodeMetadata"]
+    assert metadata["user_data"] == "[secret]" and "nvidia.com/gpu" in metadata["kubelet-extra-args"]
+
+
+def test_new_tags_do_not_rewrite_the_rules_that_oke_adds():
+    before, after = (deployed(oke(tags={"team": team})) for team in ("a", "b"))
+    changed = {change.resource.kind for change in find_changes(before, after)}
+    assert "Subnet" in changed and "SecurityList" not in changed
+
+
+def test_the_domains_are_looked_up_with_no_right_on_the_root_compartment():
+    token = "oci:Identity/getAvailabilityDomains:getAvailabilityDomains"
+    domains = Mock(return_value=LOOK_UPS[token])
+    deployed(oke(), look_ups={token: domains})
+    assert domains.call_args.args[0].args["compartmentId"] == COMPARTMENT
 
 
 def subnet(word, **changes):
