@@ -28,7 +28,7 @@ def choose_zones(
     settings: GkePoolSettings, machine: Machine, tpu_slice: str | None, region: str, report: Report
 ) -> tuple[str, ...]:
     report = report.at("zones")
-    zones = tuple(dict.fromkeys(zone.strip().lower() for zone in settings.zones))
+    zones = tuple(dict.fromkeys(zone.lower() for zone in settings.zones))
     for zone in zones:
         check_zone(zone, region, report)
     in_one_zone = {

@@ -18,7 +18,7 @@ _VCPUS_PER_ATTACHED_GPU = 8
 
 def choose_machine(settings: GkePoolSettings, report: Report) -> Machine | None:
     """None after an error."""
-    name = settings.machine and settings.machine.strip().lower()
+    name = settings.machine and settings.machine.lower()
     machine = find_machine(name) if name else None
     if name and not machine:
         return _unlisted_machine(name, settings, report)
@@ -107,7 +107,7 @@ def _unlisted_machine(name: str, settings: GkePoolSettings, report: Report) -> M
     if near:
         report.at("machine").error(why, f"Did you mean {near}?")
     elif settings.gpu and settings.gpus_per_node and re.fullmatch(r"[a-z][a-z0-9]*(-[a-z0-9]+)+", name):
-        type_ = settings.gpu.strip().lower()
+        type_ = settings.gpu.lower()
         if re.fullmatch(r"nvidia(-[a-z0-9]+)+", type_) and not find_accelerator(type_):
             accelerator: Accelerator | None = Accelerator(type_, find_gpu(type_) or Gpu(type_))
         else:

@@ -11,7 +11,7 @@ def short_digest(text: str) -> str:
     return hashlib.sha256(text.encode()).hexdigest()[:6]
 
 
-def physical_name(stack: str, cluster: str) -> str:
+def physical_name(pulumi_project: str, stack: str, cluster: str) -> str:
     """The cluster's name, and the start of every other. At most 23 characters: a service account's id may have 30."""
     readable = re.sub("[^a-z0-9]+", "-", f"{cluster}-{stack}".lower())[:16].rstrip("-")
-    return f"{readable}-{short_digest(f'{stack}/{cluster}')}"
+    return f"{readable}-{short_digest(f'{pulumi_project}/{stack}/{cluster}')}"

@@ -39,7 +39,7 @@ def resolve_pool(name: str, settings: GkePoolSettings, cluster: GkeSettings, clu
     machine = choose_machine(settings, report)
     if machine is None:
         for zone in settings.zones:
-            capacity.check_zone(zone.strip().lower(), cluster.region, report.at("zones"))
+            capacity.check_zone(zone.lower(), cluster.region, report.at("zones"))
         return None
     topology = choose_topology(machine, settings.tpu_topology, report.at("tpuTopology"))
     hosts = hosts_in(topology, machine) if topology else 1
@@ -130,7 +130,7 @@ def _choose_image(settings: GkePoolSettings, machine: Machine, cluster: GkeSetti
     if settings.image is None:
         by_operator = machine.gpus and installer_of(cluster.nvidia, settings) == "operator"
         return "ubuntu" if by_operator and machine.ubuntu and not settings.rdma else "cos"
-    written = settings.image.strip().lower().removesuffix("_containerd")
+    written = settings.image.lower().removesuffix("_containerd")
     if written not in _IMAGES:
         report.error(f"{shown(settings.image)} is not a node image of GKE.", suggest(written, _IMAGES))
     elif written == "ubuntu" and (settings.rdma or not machine.ubuntu):
@@ -142,7 +142,7 @@ def _choose_disk_type(written: str | None, machine: Machine, report: Report) -> 
     """Empty where neither the user nor the table knows, which leaves the choice to GKE."""
     if written is None:
         return next(iter(machine.disk_types), "")
-    disk_type, possible = written.strip().lower(), machine.disk_types or DISK_TYPES
+    disk_type, possible = written.lower(), machine.disk_types or DISK_TYPES
     if disk_type not in possible:
         fix = f"Use {listed(possible)}." if disk_type in DISK_TYPES else suggest(disk_type, possible)
         report.error(f"{machine.name} cannot boot from {shown(written)}.", fix)

@@ -21,7 +21,7 @@ class GoogleProject:
         self.region = settings.region
         self.labels = dict(settings.tags) or None
         self.ssh_key = settings.ssh_key
-        self.prefix = physical_name(pulumi.get_stack(), layout.name)
+        self.prefix = physical_name(pulumi.get_project(), pulumi.get_stack(), layout.name)
         self._cluster = cluster
         self.provider = gcp.Provider(
             layout.name, project=self.id, region=self.region, opts=pulumi.ResourceOptions(parent=cluster)

@@ -28,6 +28,14 @@ _POOL_KEYS = {
     "node_config.labels": "labels",
     "node_config.taints": "taints",
 }
+# Inputs that the hardware tables judge. They stay open for when the tables are behind.
+_HARDWARE_KEYS = {
+    "node_config.machine_type": "machine",
+    "node_config.image_type": "image",
+    "node_config.min_cpu_platform": "minCpuPlatform",
+    "node_config.disk_type": "diskType",
+    "node_config.boot_disk.disk_type": "diskType",
+}
 _CLUSTER_KEYS = {
     "enable_tpu": "a pool with a TPU machine, such as ct5lp-hightpu-4t",
     "enable_multi_networking": "rdma on a pool",
@@ -51,6 +59,12 @@ def pool_overrides(written: Mapping[str, Any], report: Report) -> dict[str, Any]
 
     overrides = checked_overrides(written, NodePoolArgs, report)
     _refuse_covered(overrides, _POOL_KEYS, report)
+    for path, key in _HARDWARE_KEYS.items():
+        if value := value_at(overrides, path):
+            _at(report, path).warn(
+                f"{value} bypasses the hardware rules: the plan and its checks still go by the pool's {key}. "
+                f"Use {key}, unless gpuyard refuses there what Google offers."
+            )
     if (kind := value_at(overrides, "placement_policy.type")) not in (None, "COMPACT"):
         _at(report, "placement_policy.type").error(f"{kind} is not a kind of placement.", "Use COMPACT.")
     if value_at(overrides, "upgrade_settings.max_surge") == 0 and not value_at(

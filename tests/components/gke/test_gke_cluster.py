@@ -2,6 +2,7 @@
 
 import json
 from collections import defaultdict
+from itertools import product, starmap
 
 import pulumi
 import pytest
@@ -83,9 +84,9 @@ def test_every_resource_names_its_project(prod):
 
 
 def test_physical_names_are_short_and_distinct():
-    names = {physical_name(stack, name) for stack in ("b-c", "c", "Prod_EU.1") for name in ("a", "a-b", "x" * 63)}
+    names = set(starmap(physical_name, product(("ml", "lab"), ("b-c", "c", "Prod_EU.1"), ("a", "a-b", "x" * 63))))
 
-    assert len(names) == 9
+    assert len(names) == 18
     assert all(len(f"{name}-nodes") <= 30 and name.replace("-", "").isalnum() and name.islower() for name in names)
 
 

@@ -58,10 +58,10 @@ def test_the_machine_for_a_gpu_never_changes(keys, machine, count):
 def test_the_names_of_node_pools_never_change(pools):
     """A new name replaces the pool."""
     assert [pools[name].inputs["name"] for name in ("system", "flex", "roce", "ironwood")] == [
-        "system-03ac4a",
-        "flex-05d31b",
-        "roce-94dc83",
-        "ironwood-aa3de5",
+        "system-a72243",
+        "flex-2c3f08",
+        "roce-a6d8de",
+        "ironwood-1ea097",
     ]
 
 
