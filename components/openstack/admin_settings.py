@@ -1,10 +1,12 @@
 """The keys under `admin`."""
 
+import re
 from typing import Annotated, Literal
+from urllib.parse import parse_qs
 
-from pydantic import BeforeValidator, Field
+from pydantic import AfterValidator, BeforeValidator, Field
 
-from components.settings import Settings
+from components.settings import Settings, shown
 from components.values import ANY_CASE, ONE_OR_MORE, Count, Positive, Text, Word, matching
 
 CloudName = Annotated[Text, matching(r"\S(.*\S)?", "the name of an entry in clouds.yaml", "Write one such as campus.")]
@@ -21,10 +23,26 @@ _PciId = Annotated[
     matching(r"[0-9a-f]{4}", "the id of an NVIDIA device", "Write the four hex digits after 10de: in `lspci -nn`."),
 ]
 _Tokens = Annotated[tuple[_Token, ...], ONE_OR_MORE]
-_Url = Annotated[
-    Text, matching(r"https?://[^\s@/]+/\S+", "the address of an image", "Write an https:// URL, with no login in it.")
-]
 Deployment = Literal["nova.conf", "kolla-ansible", "rhoso"]
+
+
+def stated_sha256(url: str) -> str | None:
+    """As the installer reads it from an image's address: of the file once it is unpacked."""
+    stated = parse_qs(url.partition("?")[2], keep_blank_values=True).get("sha256")
+    return stated[0].lower() if stated else None
+
+
+def _with_whole_sha256(url: str) -> str:
+    if (stated := stated_sha256(url)) is not None and not re.fullmatch(r"[0-9a-f]{64}", stated):
+        raise ValueError(f"{shown(stated)} is not a sha256. Write the 64 hex digits of the uncompressed-sha256.")
+    return url
+
+
+_Url = Annotated[
+    Text,
+    matching(r"https?://[^\s@/]+/\S+", "the address of an image", "Write an https:// URL, with no login in it."),
+    AfterValidator(_with_whole_sha256),
+]
 
 
 class FlavorSettings(Settings):
@@ -62,7 +80,8 @@ class ImageSettings(Settings):
     """RHCOS in Glance, in place of the copy that the installer uploads and deletes with the cluster."""
 
     url: _Url = Field(examples=["https://mirror.example.com/rhcos-openstack.x86_64.qcow2.gz"])
-    """The qcow2 file of this release, as `openshift-install coreos print-stream-json` names it."""
+    """The qcow2 file of this release, as `openshift-install coreos print-stream-json` names it. Add `?sha256=` and
+    its `uncompressed-sha256` to have the upload verified."""
     properties: dict[Text, Text] = {}
     """Image properties, such as `hw_machine_type: q35`."""
 

@@ -13,11 +13,12 @@ from components.manifests.resource import KubeObject
 from components.openshift.cluster import OpenShiftCluster
 from components.openstack import machines
 from components.openstack.admin import SWIFT_ROLE, AdminSetup, physical_name
+from components.openstack.admin_settings import stated_sha256
 from components.openstack.host_config import host_config
 from components.openstack.install_config import image_properties, install_config, install_time_settings
 from components.openstack.layout import OpenStackLayout
 from components.openstack.node_pool import FORCE_PATCH, NodePool
-from components.openstack.resources import ClusterIdentity, FloatingIp, Installation
+from components.openstack.resources import ClusterIdentity, FloatingIp, ImageCheck, Installation
 
 _ROLES_WITHHELD = {"admin", "manager", "service"}
 
@@ -125,7 +126,10 @@ class OpenStackCluster(OpenShiftCluster):
             # Machines find it by name, so there must never be two.
             opts=pulumi.ResourceOptions(parent=self, provider=self._member, delete_before_replace=True),
         )
-        return [image]
+        if not (sha256 := stated_sha256(admin.image.url)):
+            return [image]
+        inputs = {"cluster": self.name, "cloud": self.layout.settings.cloud, "imageId": image.id, "sha256": sha256}
+        return [ImageCheck(f"{self.name}/rhcos", inputs, pulumi.ResourceOptions(parent=self, provider=self._driver))]
 
     def _credential(self) -> dict[str, Any]:
         settings = self.layout.settings

@@ -159,11 +159,11 @@ def _installer(props: Props, project: Project, private_folder: Path, secrets: li
 
 def _require_dns(server: str, config: Props) -> None:
     """Without the record, the installer would build everything and then wait in vain."""
-    import requests
+    from requests.utils import get_environ_proxies, select_proxy
 
     host = urlsplit(server).hostname
     try:
-        if not requests.utils.get_environ_proxies(server):
+        if not select_proxy(server, get_environ_proxies(server)):
             socket.getaddrinfo(host, None)
     except socket.gaierror:
         domain, platform = f"{config['metadata']['name']}.{config['baseDomain']}", config["platform"]["openstack"]

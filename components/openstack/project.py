@@ -1,5 +1,6 @@
 """The cluster's OpenStack project, through the login that this machine has for it."""
 
+import hashlib
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any, NamedTuple
@@ -93,6 +94,17 @@ class Project:
                     print(f"The floating IP {ip.floating_ip_address} is in use, so the project keeps it.", flush=True)
                 else:
                     self._api.network.delete_ip(ip.id)
+
+    def image_sha256(self, image_id: str) -> str:
+        """Glance keeps only an MD5 and a SHA-512, so the image is read back."""
+        digest = hashlib.sha256()
+        with (
+            _explained(self.cloud),
+            self._api.image.get(f"/images/{image_id}/file", stream=True, raise_exc=True) as data,
+        ):
+            for chunk in data.iter_content(2**20):
+                digest.update(chunk)
+        return digest.hexdigest()
 
     def servers(self, infra_id: str) -> dict[str, str]:
         """The ids of a cluster's servers, by name."""

@@ -64,6 +64,22 @@ class FloatingIpProvider(_Provider):
             Project(_props["cloud"], expected=_props["project"]).release_floating_ip(_id)
 
 
+class ImageCheckProvider(_Provider):
+    @_plainly()
+    def create(self, props: Props) -> CreateResult:
+        if (found := Project(props["cloud"]).image_sha256(props["imageId"])) != props["sha256"]:
+            raise Failure(
+                f"clusters.{props['cluster']}.admin.image.url: The image in Glance has the sha256 {found}, and not "
+                f"{props['sha256']}. Give the uncompressed-sha256. If that is it, the download was damaged: empty "
+                f"~/.terraform/image_cache, and run `pulumi up --replace '**:Image::{props['cluster']}/rhcos'`."
+            )
+        return CreateResult(props["imageId"], props)
+
+    def diff(self, _id: str, _olds: Props, _news: Props) -> DiffResult:
+        replaces = _differs(_olds, _news, ("imageId", "sha256"))
+        return DiffResult(changes=bool(replaces), replaces=replaces)
+
+
 class IdentityProvider(_Provider):
     _CHANGEABLE = ("cloud", "installer", "credentialId", "credentialSecret", "pullSecret")
 

@@ -5,7 +5,12 @@ from typing import Any
 import pulumi
 from pulumi import dynamic
 
-from components.openstack.providers import FloatingIpProvider, IdentityProvider, InstallationProvider
+from components.openstack.providers import (
+    FloatingIpProvider,
+    IdentityProvider,
+    ImageCheckProvider,
+    InstallationProvider,
+)
 
 
 def _output(resource: pulumi.Resource, key: str) -> pulumi.Output[Any]:
@@ -21,6 +26,13 @@ class FloatingIp(dynamic.Resource, module="gpuyard", name="FloatingIp"):
 
     def __init__(self, name: str, inputs: dict[str, Any], opts: pulumi.ResourceOptions) -> None:
         super().__init__(FloatingIpProvider(), name, {**inputs, "address": None}, opts)
+
+
+class ImageCheck(dynamic.Resource, module="gpuyard", name="ImageCheck"):
+    """Exists once an image in Glance has been found to have its sha256, so that each upload is read only once."""
+
+    def __init__(self, name: str, inputs: dict[str, Any], opts: pulumi.ResourceOptions) -> None:
+        super().__init__(ImageCheckProvider(), name, inputs, opts)
 
 
 class ClusterIdentity(dynamic.Resource, module="gpuyard", name="ClusterIdentity"):

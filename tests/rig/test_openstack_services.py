@@ -1,5 +1,6 @@
 """What gpuyard generates, against real Keystone, Nova, Neutron, Glance and Placement."""
 
+import hashlib
 import json
 import os
 import re
@@ -11,6 +12,7 @@ import yaml
 
 from components.openstack.extra_specs import check_extra_specs
 from components.openstack.project import Project
+from components.openstack.providers import ImageCheckProvider
 from components.problems import Failure, Report
 from tests.rig.kube import eventually
 from tests.rig.openstack.configuration import HOSTS, example_with_a100
@@ -147,6 +149,21 @@ def test_an_earlier_install_is_found_and_its_bootstrap_removed(real_openstack, u
     eventually(lambda: list(project.servers(INFRA_ID)) == [f"{INFRA_ID}-master-0"], "the bootstrap server to go")
     assert not project.has_traces_of(INFRA_ID)
     assert not list(member.network.ports(network_id=network.id))
+
+
+def test_an_image_in_glance_passes_only_with_its_own_sha256(real_openstack, undo, monkeypatch):
+    # A provider that fails lowers it.
+    monkeypatch.setattr("sys.tracebacklimit", 1000, raising=False)
+    data, glance = b"rhcos" * 500_000, real_openstack.member.image
+    image = glance.create_image("rhcos", data=data, disk_format="raw", container_format="bare")
+    undo.callback(glance.delete_image, image.id)
+    props = {"cluster": "c", "cloud": "openstack", "imageId": image.id, "sha256": hashlib.sha256(data).hexdigest()}
+
+    assert ImageCheckProvider().create(props).id == image.id
+    with pytest.raises(Failure, match=f"clusters.c.admin.image.url: .* the sha256 {props['sha256']}, and not 0000"):
+        ImageCheckProvider().create(props | {"sha256": "0" * 64})
+    with pytest.raises(Failure, match="OpenStack, as openstack in clouds"):
+        ImageCheckProvider().create(props | {"imageId": "absent"})
 
 
 _NOVAS_RULES = """

@@ -36,7 +36,10 @@ EVERYTHING = tenant(
     admin={
         "cloud": "campus-admin",
         "flavors": {"a100": {"vcpus": 16, "memoryGb": 128, "gpu": "A100-80GB"}},
-        "image": {"url": "https://mirror.example.com/rhcos.qcow2.gz?sha256=0a", "properties": {"hw_disk_bus": "scsi"}},
+        "image": {
+            "url": f"https://example.com/rhcos.qcow2.gz?sha256={'0A' * 32}",
+            "properties": {"hw_disk_bus": "scsi"},
+        },
     },
     overrides={"fips": True},
 )
@@ -140,6 +143,13 @@ def test_the_image_suits_large_cards_and_every_node_boots_it(deployed):
     assert image["decompress"] and image["tags"] == ["team=ml"]
     machine = one(deployed, "MachineSet", "/cpu").inputs["spec"]["template"]["spec"]["providerSpec"]["value"]
     assert image["name"] == machine["image"] == install_config(deployed)["platform"]["openstack"]["clusterOSImage"]
+
+
+def test_the_install_waits_until_the_image_is_verified(deployed):
+    check = one(deployed, "ImageCheck")
+    assert (check.inputs["imageId"], check.inputs["sha256"]) == ("c/rhcos-id", "0a" * 32)
+    assert b"ImageCheckProvider" in base64.b64decode(check.inputs["__provider"])
+    assert {check.urn, one(deployed, "Image").urn} <= deployed.waits_for(one(deployed, "ClusterIdentity"))
 
 
 def test_a_gpu_pool_scales_from_zero_and_destroy_finds_it(deployed):

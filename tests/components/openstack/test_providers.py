@@ -101,7 +101,8 @@ def test_a_missing_dns_record_stops_the_install_before_it_begins(empty_project, 
         '[ "$1" = version ] && echo "$0 4.21.0" && exit; mkdir -p "$4/auth"\n'
         'echo "clusters: [cluster: {server: https://api.c.example.com:6443}]" > "$4/auth/kubeconfig"'
     )
-    monkeypatch.setattr("requests.utils.get_environ_proxies", lambda url: {})
+    # Neither variable sends HTTPS through a proxy.
+    monkeypatch.setattr("requests.utils.get_environ_proxies", lambda url: {"no": "localhost", "http": "proxy:3128"})
     monkeypatch.setattr("socket.getaddrinfo", Mock(side_effect=socket.gaierror))
     config = "{metadata: {name: c}, baseDomain: example.com}"
     with pytest.raises(Failure, match=r"\napi.c.example.com A 192.0.2.1\n\*.apps.c.example.com A 192.0.2.2$"):

@@ -49,7 +49,7 @@ def layout_of(clusters):
         (tenant(network={"subnet": SUBNET, "nodes": "10.0.0.0/24"}, externalDns="192.0.2.1"), "externalDns", "Neutron"),
         (tenant(controlPlane={"nodes": 5}), "controlPlane.nodes", "Use 3."),
         (tenant(controlPlane={"nodes": 1}), "controlPlane.nodes", "no control plane of 1"),
-        (tenant(externalNetwork=""), "externalNetwork", "too short"),
+        (tenant(externalNetwork=""), "externalNetwork", "blank"),
         (tenant(systemPool={"image": "https://me:hunter2@example.com/a.gz"}), "systemPool.image", "holds a login"),
         (tenant(controlPlane={"diskGb": 100}), "controlPlane.diskType", "volume type list"),
         (tenant(systemPool={"nodes": {"max": 3}}), "systemPool.nodes", "a worker at all times"),
@@ -66,6 +66,9 @@ def layout_of(clusters):
         (pool(diskType="ssd"), "pools.p.diskType", "Set diskGb"),
         (pool(zones=["a", "a"]), "pools.p.zones", "repeats"),
         (pool(zones=["a", "b"], nodes={"max": 1}), "pools.p.nodes.max", "with no node"),
+        (with_flavor(admin={"image": {"url": "https://example.com/a?sha256=0a"}}), "admin.image.url", "64 hex digits"),
+        (pool(machine=" "), "pools.p.machine", "blank"),
+        (tenant(externalNetwork="pub\0lic"), "externalNetwork", "control character"),
         (pool(image="https://example.com/a.qcow2"), "pools.p.image", "in Glance"),
         (pool(overrides={"spec": {"replicas": 2}}), "pools.p.overrides.spec.replicas", "Use nodes."),
         (tenant(overrides={"fibs": True}), "overrides.fibs", "Did you mean fips?"),
@@ -183,3 +186,8 @@ def test_the_examples_flavors_keep_to_their_hosts():
         "hw:hide_hypervisor_id": "true",
         "pci_passthrough:alias": "g1030:1,g1030audio:1",
     }
+
+
+def test_spaces_around_a_name_do_not_reach_the_cloud():
+    (padded,) = layout_of(pool(machine=" t4 ", zones="a ")).pools
+    assert (padded.machine, padded.zones) == ("t4", ("a",))
