@@ -54,7 +54,8 @@ def _connect(cluster: Cluster, layout: ExistingLayout) -> None:
     # With no owner, the provider refuses to take over an object that exists, and destroy deletes each of ours. Another
     # context is another cluster, so that destroy never deletes objects of the same names somewhere else.
     cluster.connect(
-        kubeconfig=layout.settings.kubeconfig,
+        # For None the SDK would put this machine's $KUBECONFIG in state, and the provider takes no list of files there.
+        kubeconfig=layout.settings.kubeconfig or "",
         context=layout.context,
         identifier=layout.context or layout.name,
         owner=None,

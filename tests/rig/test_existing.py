@@ -87,6 +87,20 @@ def test_the_openshift_example(rehearsal):
     assert inventory(cluster) == before
 
 
+def test_kubeconfig_may_list_several_files_and_differ_between_runs(rehearsal):
+    cluster = start_lab(rehearsal)
+    rehearsal.env["KUBECONFIG"] += f":{cluster.kubeconfig_file}.absent"
+    with served_chart() as repository:
+        pools = {"t4": {"gpu": "T4", "nodeSelector": {"node-role.kubernetes.io/gpu": ""}}}
+        lab = {"platform": "existing", "context": "lab-admin", "nvidia": {"chartRepository": repository}}
+        rehearsal.configure({"lab": lab | {"pools": pools}})
+        rehearsal.up()
+        rehearsal.env["KUBECONFIG"] = str(cluster.kubeconfig_file)
+        assert rehearsal.preview().changes == []
+    rehearsal.destroy()
+    assert cluster.kube.list("ClusterPolicy") == []
+
+
 def test_the_gpu_operator_by_helm_on_plain_kubernetes(rehearsal):
     cluster = start_lab(rehearsal)
     before = inventory(cluster)
