@@ -1,4 +1,4 @@
-"""The real engine against real API servers. Each figure is one run, on control planes that nothing has used."""
+"""The real engine against real API servers. Each install meets control planes that nothing has used."""
 
 import json
 import tempfile
@@ -6,7 +6,7 @@ from collections import defaultdict
 from contextlib import contextmanager
 from pathlib import Path
 
-from benchmarks.measure import Comparison, timed
+from benchmarks.measure import Comparison, taking_turns, timed
 from components.manifests.documents import load_documents
 from components.manifests.objects import identity
 from components.manifests.placement import wave_of
@@ -36,14 +36,12 @@ def _on_bare_clusters(folder, count):
         yield rehearsal
 
 
-def _timed_up(rehearsal):
-    """As users run it, without the event log that the tests read."""
-    return timed(lambda: rehearsal.pulumi("up", "--yes", "--skip-preview", "--parallel=32"))
-
-
 def _first_up(folder, count):
+    """As users run it, without the event log that the tests read. Its state is left as `state.json`."""
     with _on_bare_clusters(folder, count) as rehearsal:
-        return _timed_up(rehearsal)
+        seconds = timed(lambda: rehearsal.pulumi("up", "--yes", "--skip-preview", "--parallel=32"))
+        (rehearsal.folder / "state/.pulumi/stacks/gpuyard/dev.json").replace(folder / "state.json")
+        return seconds
 
 
 def _kubectl_apply(folder):
@@ -68,13 +66,12 @@ def _kubectl_apply(folder):
 
 
 def up(folder):
-    with _on_bare_clusters(folder, 1) as rehearsal:
-        seconds = _timed_up(rehearsal)
-        resources = len(rehearsal.state()["resources"])
-        megabytes = (rehearsal.folder / "state/.pulumi/stacks/gpuyard/dev.json").stat().st_size / 1e6
-    yield Comparison("First `up`, waits off", seconds, "`kubectl apply` in waves", _kubectl_apply(folder), 0.8)
-    yield Comparison("Its resources", resources, "the limit", 250, unit="")
-    yield Comparison("Its state", megabytes, "the limit", 3, unit="MB")
+    ours, kubectl = taking_turns(lambda: _first_up(folder, 1), lambda: _kubectl_apply(folder))
+    state = (folder / "state.json").read_bytes()
+    resources = json.loads(state)["checkpoint"]["latest"]["resources"]
+    yield Comparison("First `up`, waits off", ours, "`kubectl apply` in waves", kubectl, 0.8)
+    yield Comparison("Its resources", len(resources), "the limit", 250, unit="")
+    yield Comparison("Its state", len(state) / 1e6, "the limit", 3, unit="MB")
 
 
 def _no_op_preview(folder, program=None):

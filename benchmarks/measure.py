@@ -7,6 +7,7 @@ import time
 from typing import NamedTuple
 
 RUNS = 5
+ENGINE_RUNS = 3
 
 
 class Comparison(NamedTuple):
@@ -29,6 +30,12 @@ def timed(action):
     start = time.perf_counter()
     action()
     return time.perf_counter() - start
+
+
+def taking_turns(*measurements):
+    """The median of each. A shared machine's speed drifts by more than some targets' margins."""
+    rounds = [[measure() for measure in measurements] for _ in range(ENGINE_RUNS)]
+    return [statistics.median(figures) for figures in zip(*rounds, strict=True)]
 
 
 def _cost(command, status, cwd):

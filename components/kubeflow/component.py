@@ -30,9 +30,10 @@ class Kubeflow(pulumi.ComponentResource):
     """`outputs` has how to reach it, the users' passwords and the DNS record to create."""
 
     def __init__(self, cluster: Cluster, selection: Selection, opts: pulumi.ResourceOptions | None = None) -> None:
-        super().__init__("gpuyard:kubeflow:Kubeflow", cluster.name, None, opts)
-        self._cluster = cluster
         settings = selection.settings
+        # `plan --against` reads the release, to warn of a downgrade.
+        super().__init__("gpuyard:kubeflow:Kubeflow", cluster.name, {"release": settings.release}, opts)
+        self._cluster = cluster
         report = Report().at("clusters", cluster.name, "kubeflow")
         credentials = Credentials(cluster, selection, self)
         try:
@@ -104,7 +105,7 @@ class Kubeflow(pulumi.ComponentResource):
 
     def _install_extras(self, extras: Objects, after: Sequence[pulumi.Resource]) -> None:
         """The live webhooks judge these. Namespaces and definitions go first, and hold whatever is inside them."""
-        first = [manifest for manifest in extras if wave_of(identity(manifest)) is Wave.DEFINITIONS]
+        first = extras.of_kind("Namespace", "CustomResourceDefinition")
         for definition in extras.of_kind("CustomResourceDefinition"):
             annotate(definition, {"pulumi.com/waitFor": "condition=Established"})
         ready = [install_object(self._cluster, manifest, self, after, holds_data=True) for manifest in first]

@@ -9,7 +9,7 @@ import pulumi
 import pulumi_kubernetes as kubernetes
 
 from components.engine import is_simulated
-from components.manifests.objects import Manifest, annotate, identity
+from components.manifests.objects import Manifest, annotate, identity, is_load_balancer
 from components.manifests.source import scratch_folder
 
 RELEASE_NAMESPACE = "kube-system"
@@ -58,8 +58,8 @@ class Bundle(kubernetes.helm.v3.Release):
             namespace=RELEASE_NAMESPACE,
             chart=place_chart(cluster, name, files),
             values={"objects": {key: hashlib.sha256(text).hexdigest()[:12] for key, text in documents.items()}},
-            # Definitions are awaited until they are Established; nothing else in a bundle has a state to wait for.
-            skip_await=not definitions,
+            # Nothing else in a bundle has a state to wait for.
+            skip_await=not definitions and not any(map(is_load_balancer, manifests)),
             disable_openapi_validation=True,
             max_history=MAX_HISTORY,
             opts=opts,

@@ -7,7 +7,7 @@ import pulumi
 
 from components.cluster import Cluster
 from components.manifests.bundle import Bundle
-from components.manifests.objects import WORKLOAD_KINDS, Identity, Manifest, annotate, identity
+from components.manifests.objects import WORKLOAD_KINDS, Identity, Manifest, annotate, identity, is_load_balancer
 from components.manifests.placement import Wave, bundle_of, is_own_resource, wave_of
 from components.manifests.resource import KubeObject
 
@@ -28,7 +28,7 @@ def install_object(
     """One object as a resource of its own, named after its identity."""
     key = identity(manifest)
     holds_data = holds_data or key.kind == "PersistentVolumeClaim"
-    balances = key.kind == "Service" and manifest.get("spec", {}).get("type") == "LoadBalancer"
+    balances = is_load_balancer(manifest)
     if key.kind in ("Service", "PersistentVolumeClaim") and not balances:
         # The provider would wait for endpoints, whose pods come in a later wave; and on an update, for a bound claim to
         # be Pending. The pod that mounts a claim is awaited anyway.
@@ -37,6 +37,18 @@ def install_object(
     really_delete = holds_data or balances or key.kind in (*WORKLOAD_KINDS, "Ingress")
     options = cluster.options(parent, after=after, really_delete=really_delete, protect=holds_data)
     return KubeObject("/".join(filter(None, (cluster.name, key.namespace, key.name))), manifest, options)
+
+
+def _install_bundle(
+    cluster: Cluster,
+    name: str,
+    manifests: Sequence[Manifest],
+    parent: pulumi.Resource,
+    after: Sequence[pulumi.Resource],
+) -> Bundle:
+    # A patch can turn a Service into a load balancer, which would outlive the cluster.
+    options = cluster.options(parent, after=after, really_delete=any(map(is_load_balancer, manifests)))
+    return Bundle(cluster.name, name, manifests, options)
 
 
 def install_waves(
@@ -50,16 +62,18 @@ def install_waves(
     bundled: dict[Wave, dict[str, list[Manifest]]] = defaultdict(lambda: defaultdict(list))
     for manifest in manifests:
         key = identity(manifest)
-        if is_own_resource(manifest):
+        if "aggregationRule" in manifest:
+            # It must outlast the roles that feed it: deleting one of those makes the controller write it again.
+            own[Wave.DEFINITIONS].append(manifest)
+        elif is_own_resource(manifest):
             own[wave_of_own(key)].append(manifest)
         else:
             bundled[wave_of(key)][bundle_of(key)].append(manifest)
     gates: dict[Wave, pulumi.Resource] = {}
     after: Sequence[pulumi.Resource] = cluster.ready
     for wave in Wave:
-        options = cluster.options(parent, after=after)
         members = [
-            *(Bundle(cluster.name, name, objects, options) for name, objects in bundled[wave].items()),
+            *(_install_bundle(cluster, name, objects, parent, after) for name, objects in bundled[wave].items()),
             *(install_object(cluster, manifest, parent, after) for manifest in own[wave]),
         ]
         if members or not gates:

@@ -41,6 +41,10 @@ def annotate(manifest: Manifest, annotations: dict[str, Any]) -> None:
     metadata["annotations"] = {**(metadata.get("annotations") or {}), **annotations}
 
 
+def is_load_balancer(manifest: Manifest) -> bool:
+    return identity(manifest).kind == "Service" and (manifest.get("spec") or {}).get("type") == "LoadBalancer"
+
+
 class MissingTarget(Failure):
     """An edit found nothing to edit, so upstream has changed and the edit would be lost."""
 

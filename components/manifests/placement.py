@@ -27,7 +27,7 @@ class Wave(IntEnum):
     DEFINITIONS = 0
     CONFIG = 1
     CUSTOM = 2
-    WEBHOOKS = 3
+    SERVICES = 3
     CORE = 4
     WORKLOADS = 5
     LATE = 6
@@ -39,8 +39,9 @@ def wave_of(key: Identity) -> Wave:
         return Wave.DEFINITIONS if key.kind == "CustomResourceDefinition" else Wave.CUSTOM
     if key.kind == "Namespace":
         return Wave.DEFINITIONS
-    if key.kind.endswith("WebhookConfiguration"):
-        return Wave.WEBHOOKS
+    # One bundle holds both, so Helm prunes a renamed Service only once its webhook calls the new one.
+    if key.kind == "Service" or key.kind.endswith("WebhookConfiguration"):
+        return Wave.SERVICES
     # A claim binds only once its pod is scheduled.
     if key.kind in (*WORKLOAD_KINDS, "PersistentVolumeClaim", "HorizontalPodAutoscaler", "PodDisruptionBudget"):
         return Wave.WORKLOADS
@@ -48,13 +49,10 @@ def wave_of(key: Identity) -> Wave:
 
 
 def is_own_resource(manifest: Manifest) -> bool:
-    """What can fail, hold data or hold an Output is a Pulumi resource of its own.
-
-    So is a Service: Helm prunes within a wave, so a renamed one would be gone while its webhook judges the next.
-    """
+    """What can fail, hold data or hold an Output is a Pulumi resource of its own."""
     key = identity(manifest)
     return (
-        (key.group == "" and key.kind in ("Namespace", "Secret", "Service", "PersistentVolumeClaim"))
+        (key.group == "" and key.kind in ("Namespace", "Secret", "PersistentVolumeClaim"))
         # Its name changes with its content, and Helm would prune the old one while the old pods still need it.
         or (key.kind == "ConfigMap" and _KUSTOMIZE_HASH.search(key.name) is not None)
         or (key.group in ("apps", "batch") and key.kind in WORKLOAD_KINDS)

@@ -5,8 +5,10 @@ from typing import Any
 import pulumi
 
 from components.manifests.objects import Manifest
+from components.overrides import without_unset
 
 _SECRET_FIELDS = ("data", "stringData")
+_USUAL_VERSIONS = ("v1alpha1", "v1alpha2", "v1alpha3", "v1beta1", "v1beta2", "v1", "v2alpha1", "v2beta1", "v2beta2", "v2")
 
 
 class KubeObject(pulumi.CustomResource):
@@ -20,10 +22,14 @@ class KubeObject(pulumi.CustomResource):
 
     def __init__(self, name: str, manifest: Manifest, opts: pulumi.ResourceOptions) -> None:
         api_version, kind = manifest["apiVersion"], manifest["kind"]
-        # The API server drops an empty field, and the provider then shows it as a change in every preview.
-        inputs = {key: value for key, value in manifest.items() if value not in ({}, [])}
+        # The API server drops an empty or null field, and the provider then shows it as a change in every preview.
+        inputs = {key: value for key, value in without_unset(manifest).items() if value not in ({}, [])}
         if (api_version, kind) == ("v1", "Secret"):
             inputs |= {key: pulumi.Output.secret(inputs[key]) for key in _SECRET_FIELDS if key in inputs}
             opts = opts.merge(pulumi.ResourceOptions(additional_secret_outputs=list(_SECRET_FIELDS)))
-        group_version = api_version if "/" in api_version else f"core/{api_version}"
-        super().__init__(f"kubernetes:{group_version}:{kind}", name, {**inputs, "status": None}, opts)
+        group, _, version = api_version.rpartition("/")
+        if group not in ("", "apps"):
+            # The version is part of the URN. Without an alias, a new one would write the object and then delete it.
+            others = [f"kubernetes:{group}/{other}:{kind}" for other in _USUAL_VERSIONS if other != version]
+            opts = opts.merge(pulumi.ResourceOptions(aliases=[pulumi.Alias(type_=other) for other in others]))
+        super().__init__(f"kubernetes:{group or 'core'}/{version}:{kind}", name, {**inputs, "status": None}, opts)

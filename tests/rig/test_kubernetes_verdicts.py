@@ -158,3 +158,22 @@ def test_the_verdicts_are_the_engines(world, rehearsal):
     changes = json.loads(rehearsal.gpuyard("plan", "dev", "--against", str(base), "--json").text)["changes"]
     assert {change["urn"]: change["action"] for change in changes if not change["object"]} == real
     assert set(real.values()) == {"create", "update", "replace", "delete"}
+
+
+def test_an_object_that_moves_to_a_new_api_version_is_updated_in_place(world, rehearsal):
+    cluster = world.start_cluster("versions")
+    program = PROGRAM.replace('"enable_server_side_apply": False', '"enable_server_side_apply": True')
+    (rehearsal.project / "__main__.py").write_text(program)
+
+    def up(version, replicas):
+        spec = {"scaleTargetRef": {"apiVersion": "apps/v1", "kind": "Deployment", "name": "a"}, "maxReplicas": replicas}
+        scaler = new_object(f"autoscaling/{version}", "HorizontalPodAutoscaler", "scaler", "default", spec=spec)
+        test = {"kubeconfig": cluster.kubeconfig, "providers": {"mutable": {}}, "objects": {"scaler": scaler}}
+        test["bundle"] = [new_object("v1", "ServiceAccount", "bundled", "default")]
+        rehearsal.set_config({f"test:{key}": value for key, value in test.items()})
+        rehearsal.up()
+        return cluster.kube.get("HorizontalPodAutoscaler.autoscaling", "scaler", "default")
+
+    before, after = up("v1", 2), up("v2", 3)
+    assert after["metadata"]["uid"] == before["metadata"]["uid"]
+    assert after["spec"]["maxReplicas"] == 3

@@ -185,7 +185,7 @@ def test_no_pod_precedes_the_injector_and_no_team_the_pods(deployed):
     core = {one(graph, "Deployment", "/istiod").urn, one(graph, "DaemonSet", "istio-cni-node").urn}
     others = [each for each in graph.of_type("Deployment") if not re.search("/istiod$|/cert-manager/", each.name)]
     assert all(core <= graph.waits_for(each) for each in others)
-    assert one(graph, "Release", "gpuyard-webhooks").urn in graph.waits_for(one(graph, "Deployment", "/istiod"))
+    assert one(graph, "Release", "gpuyard-services").urn in graph.waits_for(one(graph, "Deployment", "/istiod"))
     assert {each.urn for each in others} <= graph.waits_for(one(graph, "Profile"))
 
 

@@ -30,7 +30,7 @@ class BareCluster(Cluster):
         raise AssertionError
 
 
-def application(password="first", setting="a"):
+def application(password="first", setting="a", service_type="ClusterIP"):
     definition = {"group": "example.com", "scope": "Cluster", "names": {"kind": "Widget"}}
     pod = {
         "containers": [{"name": "app", "envFrom": [{"secretRef": {"name": "login"}}]}],
@@ -46,7 +46,8 @@ def application(password="first", setting="a"):
             new_object("v1", "Secret", "login", "app", data={"password": pulumi.Output.secret(password)}),
             new_object("v1", "Secret", "empty", "app", data={}),
             new_object("v1", "ConfigMap", "config", "app", data={"setting": setting}),
-            new_object("v1", "Service", "app", "app", spec={}),
+            new_object("v1", "Service", "app", "app", spec={"type": service_type}),
+            new_object("v1", "Service", "gpuyard-own", "app", spec={"ports": [{"port": 1, "name": None}]}),
             new_object("v1", "PersistentVolumeClaim", "data", "app", spec={}),
             new_object("apps/v1", "Deployment", "app", "app", spec={"template": {"spec": pod}}),
             new_object(
@@ -80,7 +81,7 @@ def test_each_wave_waits_for_the_one_before(graph):
         one(graph, "Release", "gpuyard-crds-example-com"),
         one(graph, "Release", "gpuyard-config-app"),
         one(graph, "Release", "gpuyard-custom"),
-        one(graph, "Release", "gpuyard-webhooks"),
+        one(graph, "Release", "gpuyard-services"),
         one(graph, "Deployment"),
     ]
     for index, resource in enumerate(order):
@@ -91,6 +92,17 @@ def test_each_wave_waits_for_the_one_before(graph):
 def test_a_claim_starts_with_its_pod_and_a_service_waits_for_none(graph):
     assert one(graph, "PersistentVolumeClaim").depends_on == one(graph, "Deployment").depends_on
     assert one(graph, "Service").inputs["metadata"]["annotations"] == {"pulumi.com/skipAwait": "true"}
+
+
+def test_a_service_shares_its_webhooks_bundle_which_waits_only_for_a_load_balancer(graph):
+    plain, balanced = (one(each, "Release", "services") for each in (graph, installed(service_type="LoadBalancer")))
+    assert {manifest["kind"] for manifest in plain.bundled} == {"Service", "MutatingWebhookConfiguration"}
+    assert plain.inputs["skipAwait"] and plain.deleted_with
+    assert not balanced.inputs["skipAwait"] and not balanced.deleted_with
+
+
+def test_an_aggregated_role_outlasts_the_roles_that_feed_it(graph):
+    assert one(graph, "ClusterRole").urn in graph.waits_for(one(graph, "Release", "gpuyard-config-app"))
 
 
 def test_only_volumes_are_protected_and_only_they_and_pods_are_really_deleted(graph):
@@ -105,6 +117,7 @@ def test_secrets_are_marked_and_empty_fields_dropped(graph):
     assert "data" in login.secret_outputs
     assert "data" not in one(graph, "Secret", "empty").inputs
     assert "rules" not in one(graph, "ClusterRole").inputs
+    assert one(graph, "Service").inputs["spec"] == {"ports": [{"port": 1}]}
 
 
 def test_what_would_fight_helm_is_tidied(graph):
@@ -156,6 +169,7 @@ def test_a_simulation_writes_no_chart_and_the_engine_gets_text_as_text(tmp_path,
         (("rbac.authorization.k8s.io", "ClusterRole", "", "a"), "config-clusterrole"),
         (("networking.k8s.io", "NetworkPolicy", "auth", "a"), "config-auth"),
         (("serving.knative.dev", "Service", "auth", "a"), "custom"),
+        (("", "Service", "auth", "a"), "services"),
         (("policy", "PodDisruptionBudget", "auth", "a"), "workloads"),
     ],
 )
