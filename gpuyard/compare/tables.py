@@ -132,6 +132,7 @@ TABLES = {
     **OPENSTACK,
     OPENSTACK_CLUSTER: Rules("apiFloatingIp fixed ingressFloatingIp", ANY_FIELD),
     "pulumi-python:dynamic/gpuyard:FloatingIp": Rules("network", "cloud tags"),
+    "pulumi-python:dynamic/gpuyard:ImageCheck": Rules("imageId sha256", "cloud cluster"),
     "kubernetes:helm.sh/v3:Release": Rules("name namespace", ANY_FIELD),
     "pulumi:index:Stash": Rules(update=ANY_FIELD),
     # While the identifier stays, the provider takes even a new kubeconfig for the same cluster.

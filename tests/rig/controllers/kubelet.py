@@ -24,6 +24,9 @@ def run_pods(cluster):
                 cluster.kube.delete(pod, gracePeriodSeconds=0)
         elif pod["status"]["phase"] == "Pending" and cluster.runs(pod):
             lack = next(_lacks(cluster, pod), None)
+            if lack is None:
+                # A real one reports ready only once it serves.
+                cluster.webhooks.serve_from([pod])
             if lack is None or lack != pod["status"].get("message"):
                 cluster.kube.patch(pod, {"status": _waiting(pod, lack) if lack else _started(pod, cluster.pod_address)})
 

@@ -43,6 +43,17 @@ def _injection(pod):
     ]
 
 
+def _target_ports(service, pods):
+    selector = service["spec"].get("selector", {}).items()
+    for pod in pods:
+        metadata = pod["metadata"]
+        if metadata["namespace"] == service["metadata"]["namespace"] and selector <= metadata.get("labels", {}).items():
+            declared = (port for container in pod["spec"]["containers"] for port in container.get("ports", ()))
+            named = {port.get("name"): port["containerPort"] for port in declared}
+            targets = (named.get(port["targetPort"], port["targetPort"]) for port in service["spec"]["ports"])
+            yield from (target for target in targets if isinstance(target, int))
+
+
 class _Admit(BaseHTTPRequestHandler):
     protocol_version = "HTTP/1.1"
     disable_nagle_algorithm = True
@@ -75,19 +86,20 @@ class Webhooks:
         self._contexts = {}
 
     def register(self, cluster):
-        """Do what each webhook's own controller does to its configuration, once the pod behind it runs."""
-        ports = {
-            (each["metadata"]["namespace"], each["metadata"]["labels"].get("kubernetes.io/service-name")): each["ports"]
-            for each in cluster.seen("EndpointSlice")
-            if any(endpoint["conditions"].get("ready") for endpoint in each["endpoints"] or ())
-        }
+        """For configurations that come, or are put back, after their pods have started."""
+        self.serve_from([pod for pod in cluster.seen("Pod") if pod["status"]["phase"] == "Running"])
+
+    def serve_from(self, pods):
+        """Do what each webhook's own controller does to its configuration, if one of these pods is behind it."""
+        cluster = self._cluster
         for kind in ("MutatingWebhookConfiguration", "ValidatingWebhookConfiguration"):
             for configuration in cluster.seen(kind):
                 webhooks = copy.deepcopy(configuration.get("webhooks", []))
                 for webhook in webhooks:
-                    service = webhook["clientConfig"].get("service", {})
-                    if served := ports.get((service.get("namespace"), service.get("name"))):
-                        self._serve(webhook, served)
+                    reference = webhook["clientConfig"].get("service", {})
+                    service = cluster.find("Service", reference.get("name"), reference.get("namespace"))
+                    if service and (ports := set(_target_ports(service, pods))):
+                        self._serve(webhook, ports)
                 if webhooks != configuration.get("webhooks", []):
                     version = {"resourceVersion": configuration["metadata"]["resourceVersion"]}
                     cluster.kube.patch(configuration, {"metadata": version, "webhooks": webhooks})
@@ -104,7 +116,7 @@ class Webhooks:
             file.write_text("".join(certificates.issue(host)))
             self._contexts[host] = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
             self._contexts[host].load_cert_chain(file)
-        for port in {each["port"] for each in ports} - self._servers.keys():
+        for port in ports - self._servers.keys():
             self._listen(port)
         webhook["clientConfig"]["caBundle"] = self._cluster.ca_base64
         if webhook["name"].endswith("validation.istio.io"):
