@@ -74,6 +74,7 @@ def up(folder):
     yield Comparison("Its state", len(state) / 1e6, "the limit", 3, unit="MB")
 
 
+@contextmanager
 def _no_op_preview(folder, program=None):
     with _rehearsal(folder, program) as rehearsal:
         rehearsal.configure(example("dev"))
@@ -81,11 +82,12 @@ def _no_op_preview(folder, program=None):
         rehearsal.env["PULUMI_SKIP_CHECKPOINTS"] = "true"
         rehearsal.up()
         del rehearsal.env["PULUMI_SKIP_CHECKPOINTS"]
-        return timed(lambda: rehearsal.pulumi("preview", "--expect-no-changes"))
+        yield lambda: timed(lambda: rehearsal.pulumi("preview", "--expect-no-changes"))
 
 
 def preview(folder):
-    bundled, each = _no_op_preview(folder), _no_op_preview(folder, "one_resource_each")
+    with _no_op_preview(folder) as ours, _no_op_preview(folder, "one_resource_each") as theirs:
+        bundled, each = taking_turns(ours, theirs)
     yield Comparison("No-op `pulumi preview` of `dev`", bundled, "one resource per object", each, 0.2)
 
 

@@ -1,7 +1,8 @@
 """gpuyard's entry point for a Pulumi program, and its command line."""
 
-import gc
 from typing import TYPE_CHECKING
+
+from gpuyard.collector import collect_rarely
 
 if TYPE_CHECKING:
     from components.cluster import Cluster
@@ -9,8 +10,7 @@ if TYPE_CHECKING:
 
 def run() -> "dict[str, Cluster]":
     """Register everything that the stack file describes, and return the clusters by name."""
-    # The SDKs define a million objects that never become garbage, and scanning them is a fifth of a preview.
-    gc.set_threshold(200_000)
+    collect_rarely()
     # Imported here so that the command line starts without Pulumi.
     from stacks.program import run_stack
 

@@ -1,7 +1,5 @@
 """The `gpuyard` command. Each command imports what it needs when it runs, so that the others start at once."""
 
-import atexit
-import gc
 from contextlib import chdir
 from pathlib import Path
 from typing import Annotated, Any
@@ -11,6 +9,7 @@ from typer import Argument, Option
 from typer.core import TyperGroup
 
 from components.problems import Failure
+from gpuyard.collector import collect_rarely
 from gpuyard.examples import example_choices
 from gpuyard.verify.options import Options
 
@@ -232,7 +231,5 @@ def repair(
 
 
 def main() -> None:
-    # The SDKs define a million objects that never become garbage. Scanning them, also at exit, is a fifth of a plan.
-    gc.set_threshold(200_000)
-    atexit.register(gc.freeze)
+    collect_rarely()
     app(prog_name="gpuyard")

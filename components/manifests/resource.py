@@ -8,7 +8,18 @@ from components.manifests.objects import Manifest
 from components.overrides import without_unset
 
 _SECRET_FIELDS = ("data", "stringData")
-_USUAL_VERSIONS = ("v1alpha1", "v1alpha2", "v1alpha3", "v1beta1", "v1beta2", "v1", "v2alpha1", "v2beta1", "v2beta2", "v2")
+_USUAL_VERSIONS = (
+    "v1alpha1",
+    "v1alpha2",
+    "v1alpha3",
+    "v1beta1",
+    "v1beta2",
+    "v1",
+    "v2alpha1",
+    "v2beta1",
+    "v2beta2",
+    "v2",
+)
 
 
 class KubeObject(pulumi.CustomResource):
