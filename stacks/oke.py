@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 
 from components.gpus import Offer
 from components.oke import shapes
+from components.oke.flows import MAX_SOURCE_RANGES
 from components.oke.layout import OkeLayout
 from components.oke.resolution import resolve_oke
 from components.oke.settings import OkeSettings
@@ -19,6 +20,11 @@ class Spec(OkeSettings, ClusterSpec[OkeLayout]):
     """An enhanced OKE cluster."""
 
     def resolve(self, name: str, report: Report) -> OkeLayout:
+        if self.kubeflow and (count := len(set(self.kubeflow.source_ranges))) > MAX_SOURCE_RANGES:
+            report.at("kubeflow", "sourceRanges").error(
+                f"{count} ranges do not fit in a network security group.",
+                f"Merge them into {MAX_SOURCE_RANGES} at most.",
+            )
         return resolve_oke(name, self, report, has_kubeflow=self.kubeflow is not None)
 
     def create(self, layout: OkeLayout, protect: bool) -> "Cluster":

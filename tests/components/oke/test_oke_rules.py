@@ -89,6 +89,17 @@ CLUSTER_RULES = [
     ({"region": "us-central1"}, "region", "is not a region"),
     ({"compartment": "research"}, "compartment", "not the OCID of a compartment"),
     ({"apiAccess": []}, "apiAccess", "at least 1"),
+    (
+        {
+            "kubeflow": {
+                "release": "26.03",
+                "host": "a.example.com",
+                "sourceRanges": [f"10.{n}.0.0/16" for n in range(60)],
+            }
+        },
+        "kubeflow.sourceRanges",
+        "Merge them into 59",
+    ),
     ({"profile": "--debug"}, "profile", "not a profile's name"),
     ({"tags": {"cost.center": "x"}}, "tags.cost.center", "no spaces or periods"),
     ({"tags": {f"k{number}": "x" for number in range(10)}}, "tags", "at most 9"),
