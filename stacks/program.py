@@ -20,7 +20,7 @@ def run_stack() -> dict[str, Cluster]:
         stack = resolve_stack(_own_config())
         for warning in stack.warnings:
             pulumi.log.warn(str(warning))
-        with _short_stack_traces():
+        with _no_stack_traces():
             return {name: _create(resolved, stack.protect) for name, resolved in stack.clusters.items()}
     except Failure as failure:
         if is_simulated():
@@ -30,11 +30,11 @@ def run_stack() -> dict[str, Cluster]:
 
 
 @contextmanager
-def _short_stack_traces() -> Iterator[None]:
+def _no_stack_traces() -> Iterator[None]:
     """Pulumi keeps each resource's whole call stack, which is a quarter of a state that it rewrites at every step."""
     before = getattr(sys, "tracebacklimit", None)
-    # The SDK's own frames, and the line that makes the resource.
-    sys.tracebacklimit = 7
+    # The SDK fails on a stack with no frame at all.
+    sys.tracebacklimit = 1
     try:
         yield
     finally:

@@ -10,6 +10,7 @@ import pulumi_kubernetes as kubernetes
 
 from components.engine import is_simulated
 from components.manifests.objects import Manifest, annotate, identity, is_load_balancer
+from components.manifests.placement import outlives_bundle
 from components.manifests.source import scratch_folder
 
 RELEASE_NAMESPACE = "kube-system"
@@ -39,11 +40,9 @@ class Bundle(kubernetes.helm.v3.Release):
     """Its `values` map each object to a digest, so that a preview names what changes."""
 
     def __init__(self, cluster: str, name: str, manifests: Sequence[Manifest], opts: pulumi.ResourceOptions) -> None:
-        definitions = [manifest for manifest in manifests if manifest["kind"] == "CustomResourceDefinition"]
-        for definition in definitions:
-            # Dropping a component only updates its bundle, which `protect` does not stop, and a deleted definition
-            # takes the users' objects along.
-            annotate(definition, {"helm.sh/resource-policy": "keep"})
+        for manifest in manifests:
+            if outlives_bundle(manifest["kind"], manifest["metadata"]["name"]):
+                annotate(manifest, {"helm.sh/resource-policy": "keep"})
         self.manifests = sorted(manifests, key=identity)
         documents = {str(identity(manifest)): _document(manifest) for manifest in self.manifests}
         files = {
@@ -57,13 +56,25 @@ class Bundle(kubernetes.helm.v3.Release):
             name=name,
             namespace=RELEASE_NAMESPACE,
             chart=place_chart(cluster, name, files),
-            values={"objects": {key: hashlib.sha256(text).hexdigest()[:12] for key, text in documents.items()}},
-            # Nothing else in a bundle has a state to wait for.
-            skip_await=not definitions and not any(map(is_load_balancer, manifests)),
+            values={"objects": _digests(documents)},
+            skip_await=not any(map(_has_state_to_wait_for, manifests)),
             disable_openapi_validation=True,
             max_history=MAX_HISTORY,
             opts=opts,
         )
+
+
+def _has_state_to_wait_for(manifest: Manifest) -> bool:
+    return manifest["kind"] == "CustomResourceDefinition" or is_load_balancer(manifest)
+
+
+def _digests(documents: Mapping[str, bytes]) -> dict[str, dict[str, str]]:
+    """By kind and namespace, and then by name: state holds this three times, and is rewritten at every step."""
+    digests: dict[str, dict[str, str]] = {}
+    for key, text in documents.items():
+        place, _, name = key.rpartition("/")
+        digests.setdefault(place, {})[name] = hashlib.sha256(text).hexdigest()[:8]
+    return digests
 
 
 def _document(manifest: Manifest) -> bytes:

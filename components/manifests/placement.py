@@ -53,13 +53,18 @@ def is_own_resource(manifest: Manifest) -> bool:
     key = identity(manifest)
     return (
         (key.group == "" and key.kind in ("Namespace", "Secret", "PersistentVolumeClaim"))
-        # Its name changes with its content, and Helm would prune the old one while the old pods still need it.
-        or (key.kind == "ConfigMap" and _KUSTOMIZE_HASH.search(key.name) is not None)
         or (key.group in ("apps", "batch") and key.kind in WORKLOAD_KINDS)
         # When Helm deletes one, the aggregation controller makes it again without Helm's labels.
         or "aggregationRule" in manifest
         or key.name.startswith(OWN_PREFIX)
     )
+
+
+def outlives_bundle(kind: str, name: str) -> bool:
+    """Whether Helm must leave the object in the cluster when its bundle drops it."""
+    # Dropping a component only updates a bundle, which `protect` does not stop, and a deleted definition takes the
+    # users' objects along. A ConfigMap that is named after its content is still needed by the pods of the old content.
+    return kind == "CustomResourceDefinition" or (kind == "ConfigMap" and _KUSTOMIZE_HASH.search(name) is not None)
 
 
 def bundle_of(key: Identity) -> str:

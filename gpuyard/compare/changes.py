@@ -1,10 +1,12 @@
 """Matches the resources of two graphs, and decides what the engine would do to each."""
 
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Any
 
 from components.manifests.objects import identity
+from components.manifests.placement import outlives_bundle
 from components.problems import KeyPath
 from gpuyard.compare.fields import Difference, differences
 from gpuyard.compare.kubernetes import MUTABLE_DATA, object_rules
@@ -128,8 +130,13 @@ def _with_hidden_changes(was: Resource, now: Resource, actions: dict[str, Action
 
 def _digests(resource: Resource | None) -> dict[str, str]:
     values = resource.inputs.get("values") if resource and resource.kind == "Release" else None
-    digests = values.get("objects") if isinstance(values, dict) else None
-    return digests if isinstance(digests, dict) else {}
+    places = values.get("objects") if isinstance(values, dict) else None
+    return {
+        f"{place}/{name}": digest
+        for place, names in (places.items() if isinstance(places, dict) else ())
+        if isinstance(names, dict)
+        for name, digest in names.items()
+    }
 
 
 def _inside_bundle(was: Resource | None, now: Resource | None) -> Iterator[Change]:
@@ -142,7 +149,7 @@ def _inside_bundle(was: Resource | None, now: Resource | None) -> Iterator[Chang
         if name not in old:
             yield replace(change, action=Action.CREATE)
         elif name not in new:
-            kept = name.startswith("CustomResourceDefinition.")
+            kept = outlives_bundle(re.split("[./]", name)[0], name)
             yield replace(change, action=Action.DELETE, note="Helm leaves it in the cluster" if kept else "")
         elif old[name] == new[name]:
             continue

@@ -46,6 +46,7 @@ def application(password="first", setting="a", service_type="ClusterIP"):
             new_object("v1", "Secret", "login", "app", data={"password": pulumi.Output.secret(password)}),
             new_object("v1", "Secret", "empty", "app", data={}),
             new_object("v1", "ConfigMap", "config", "app", data={"setting": setting}),
+            new_object("v1", "ConfigMap", "hashed-mbftc78hbk", "app", data={"a": "b"}),
             new_object("v1", "Service", "app", "app", spec={"type": service_type}),
             new_object("v1", "Service", "gpuyard-own", "app", spec={"ports": [{"port": 1, "name": None}]}),
             new_object("v1", "PersistentVolumeClaim", "data", "app", spec={}),
@@ -122,10 +123,15 @@ def test_secrets_are_marked_and_empty_fields_dropped(graph):
 
 def test_what_would_fight_helm_is_tidied(graph):
     bundled = {manifest["kind"]: manifest for resource in graph.resources for manifest in resource.bundled}
-    assert bundled["CustomResourceDefinition"]["metadata"]["annotations"] == {"helm.sh/resource-policy": "keep"}
     assert bundled["ServiceAccount"]["metadata"]["annotations"] == {}
     assert bundled["MutatingWebhookConfiguration"]["webhooks"] == [{"clientConfig": {}}]
     assert "namespace" not in bundled["Widget"]["metadata"]
+
+
+def test_helm_never_deletes_a_definition_or_the_config_of_old_pods(graph):
+    metadata = [manifest["metadata"] for resource in graph.resources for manifest in resource.bundled]
+    kept = {each["name"] for each in metadata if each.get("annotations") == {"helm.sh/resource-policy": "keep"}}
+    assert kept == {"widgets.example.com", "hashed-mbftc78hbk"}
 
 
 def test_pods_roll_for_what_changed_alone(graph):
@@ -144,7 +150,7 @@ def test_a_simulation_writes_no_chart_and_the_engine_gets_text_as_text(tmp_path,
     monkeypatch.chdir(tmp_path)
     release = one(installed(), "Release", "gpuyard-custom")
     assert list(tmp_path.iterdir()) == []
-    assert list(release.inputs["values"]["objects"]) == ["Widget.example.com/one"]
+    assert list(release.inputs["values"]["objects"]["Widget.example.com"]) == ["one"]
 
     chart = Path(release.inputs["chart"])
     assert chart == Path(".gpuyard/charts/dev/lab/gpuyard-custom")
