@@ -87,7 +87,7 @@ def _no_op_preview(folder, program=None):
 
 def preview(folder):
     with _no_op_preview(folder) as ours, _no_op_preview(folder, "one_resource_each") as theirs:
-        bundled, each = taking_turns(ours, theirs)
+        bundled, each = taking_turns(ours, theirs, runs=3)
     yield Comparison("No-op `pulumi preview` of `dev`", bundled, "one resource per object", each, 0.2)
 
 

@@ -7,7 +7,6 @@ import time
 from typing import NamedTuple
 
 RUNS = 5
-ENGINE_RUNS = 3
 
 
 class Comparison(NamedTuple):
@@ -32,9 +31,9 @@ def timed(action):
     return time.perf_counter() - start
 
 
-def taking_turns(*measurements):
+def taking_turns(*measurements, runs=RUNS):
     """The median of each. A shared machine's speed drifts by more than some targets' margins."""
-    rounds = [[measure() for measure in measurements] for _ in range(ENGINE_RUNS)]
+    rounds = [[measure() for measure in measurements] for _ in range(runs)]
     return [statistics.median(figures) for figures in zip(*rounds, strict=True)]
 
 

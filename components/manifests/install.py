@@ -72,6 +72,8 @@ def install_waves(
     gates: dict[Wave, pulumi.Resource] = {}
     after: Sequence[pulumi.Resource] = cluster.ready
     for wave in Wave:
+        # Smallest first, since each step rewrites the state of all before it.
+        own[wave].sort(key=lambda manifest: len(repr(manifest)))
         members = [
             *(_install_bundle(cluster, name, objects, parent, after) for name, objects in bundled[wave].items()),
             *(install_object(cluster, manifest, parent, after) for manifest in own[wave]),

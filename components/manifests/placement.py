@@ -68,17 +68,22 @@ def outlives_bundle(kind: str, name: str) -> bool:
 
 
 def bundle_of(key: Identity) -> str:
-    """The name of the Helm release that holds an object."""
+    """The name of the Helm release that holds an object. Helm reads objects one by one, so large waves are split."""
     wave = wave_of(key)
     if wave is Wave.DEFINITIONS:
         group = key.name.partition(".")[2]
-        group = next((family for family in _SMALL_FAMILIES if group.endswith(f".{family}")), group)
-        name = f"{OWN_PREFIX}crds-{group.replace('.', '-')}"
+        part = f"crds-{_family(group) or group}"
     elif wave is Wave.CONFIG:
-        # Helm rewrites a whole release for one change, so the largest wave is split.
-        name = f"{OWN_PREFIX}config-{key.namespace or key.kind.lower()}"
+        part = f"config-{key.kind.lower()}"
+    elif wave is Wave.CUSTOM and (family := _family(key.group)):
+        part = f"custom-{family}"
     else:
-        name = f"{OWN_PREFIX}{wave.name.lower()}"
+        part = wave.name.lower()
+    name = f"{OWN_PREFIX}{part.replace('.', '-')}"
     if len(name) <= _HELM_NAME_LIMIT:
         return name
     return f"{name[: _HELM_NAME_LIMIT - 8]}{hashlib.sha256(name.encode()).hexdigest()[:8]}"
+
+
+def _family(group: str) -> str | None:
+    return next((family for family in _SMALL_FAMILIES if f".{group}".endswith(f".{family}")), None)

@@ -143,7 +143,7 @@ def test_broken_workloads_bare_pods_and_half_installed_bundles_are_named(lab):
         new_object("v1", "Pod", "early", "research", labels={"sidecar.istio.io/inject": "false"}, spec=spec)
     )
     kube.patch(bare, {"metadata": {"labels": {"sidecar.istio.io/inject": None}}})
-    (record,) = kube.list("Secret", "kube-system", "name=gpuyard-config-kubeflow")
+    (record,) = kube.list("Secret", "kube-system", "name=gpuyard-config-configmap")
     kube.patch(record, {"metadata": {"labels": {"status": "pending-install"}}})
 
     found = "\n".join(lab.troubles("verify", "--no-jobs"))
@@ -151,4 +151,4 @@ def test_broken_workloads_bare_pods_and_half_installed_bundles_are_named(lab):
     assert "Deployment auth/dex was scaled to zero." in found
     assert "katib-db-manager has 0 of 1 pods ready" in found and "CRI-O 1.34 refuses an image name" in found
     assert "In namespace research, Istio's sidecar is missing from early." in found
-    assert "Bundle gpuyard-config-kubeflow is pending-install. Run gpuyard repair" in found
+    assert "Bundle gpuyard-config-configmap is pending-install. Run gpuyard repair" in found

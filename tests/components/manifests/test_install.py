@@ -80,7 +80,7 @@ def test_each_wave_waits_for_the_one_before(graph):
     order = [
         one(graph, "Stash", "machines"),
         one(graph, "Release", "gpuyard-crds-example-com"),
-        one(graph, "Release", "gpuyard-config-app"),
+        one(graph, "Release", "gpuyard-config-configmap"),
         one(graph, "Release", "gpuyard-custom"),
         one(graph, "Release", "gpuyard-services"),
         one(graph, "Deployment"),
@@ -103,7 +103,7 @@ def test_a_service_shares_its_webhooks_bundle_which_waits_only_for_a_load_balanc
 
 
 def test_an_aggregated_role_outlasts_the_roles_that_feed_it(graph):
-    assert one(graph, "ClusterRole").urn in graph.waits_for(one(graph, "Release", "gpuyard-config-app"))
+    assert one(graph, "ClusterRole").urn in graph.waits_for(one(graph, "Release", "gpuyard-config-configmap"))
 
 
 def test_only_volumes_are_protected_and_only_they_and_pods_are_really_deleted(graph):
@@ -173,8 +173,9 @@ def test_a_simulation_writes_no_chart_and_the_engine_gets_text_as_text(tmp_path,
         ),
         (("apiextensions.k8s.io", "CustomResourceDefinition", "", "a.security.istio.io"), "crds-istio-io"),
         (("rbac.authorization.k8s.io", "ClusterRole", "", "a"), "config-clusterrole"),
-        (("networking.k8s.io", "NetworkPolicy", "auth", "a"), "config-auth"),
-        (("serving.knative.dev", "Service", "auth", "a"), "custom"),
+        (("networking.k8s.io", "NetworkPolicy", "auth", "a"), "config-networkpolicy"),
+        (("serving.knative.dev", "Service", "auth", "a"), "custom-knative-dev"),
+        (("serving.kserve.io", "ClusterServingRuntime", "", "a"), "custom"),
         (("", "Service", "auth", "a"), "services"),
         (("policy", "PodDisruptionBudget", "auth", "a"), "workloads"),
     ],
@@ -184,7 +185,10 @@ def test_an_objects_bundle_is_permanent(key, name):
 
 
 def test_long_bundle_names_fit_helm_and_stay_apart():
-    names = {bundle_of(Identity("", "ServiceAccount", "n" * 60 + end, "a")) for end in "ab"}
+    names = {
+        bundle_of(Identity("apiextensions.k8s.io", "CustomResourceDefinition", "", f"a.{'n' * 60}{end}"))
+        for end in "ab"
+    }
     assert [len(name) for name in names] == [53, 53]
 
 
