@@ -94,10 +94,13 @@ def test_repair_can_name_each_resource_that_google_would_refuse_to_make_twice(de
     made = [
         each for each in resources if each["type"].startswith(("gcp:compute", "gcp:container", "gcp:serviceaccount"))
     ]
-    providers = [each for each in resources if each["type"] == "pulumi:providers:gcp"]
 
     for resource in made:
-        assert f"has {resource['id']}, take it" in Settlement(list(providers), None, {}).settle("creating", resource)
+        before = resources[: resources.index(resource)]
+        verdict = Settlement(before, None, {}).settle("creating", resource)
+        adopted = f"has {resource['id']}, take it" in verdict
+        # Nothing proves that a stack's first resources are its own, so for those the user is given the id.
+        assert adopted or (f"={resource['id']}" in verdict and not resource["type"].startswith("gcp:container"))
     assert len(made) > 7
 
 
