@@ -92,4 +92,5 @@ def preview(folder):
 
 
 def fleet(folder):
-    yield Comparison("First `up` of three clusters, waits off", _first_up(folder, 3), "one", _first_up(folder, 1), 3.5)
+    three, one = taking_turns(lambda: _first_up(folder, 3), lambda: _first_up(folder, 1), runs=3)
+    yield Comparison("First `up` of three clusters, waits off", three, "one", one, 3.5)
