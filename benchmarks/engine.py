@@ -66,7 +66,8 @@ def _kubectl_apply(folder):
 
 
 def up(folder):
-    ours, kubectl = taking_turns(lambda: _first_up(folder, 1), lambda: _kubectl_apply(folder))
+    # Single runs of either side differ by more than a tenth.
+    ours, kubectl = taking_turns(lambda: _first_up(folder, 1), lambda: _kubectl_apply(folder), runs=11)
     state = (folder / "state.json").read_bytes()
     resources = json.loads(state)["checkpoint"]["latest"]["resources"]
     yield Comparison("First `up`, waits off", ours, "`kubectl apply` in waves", kubectl, 0.8)
