@@ -104,7 +104,7 @@ OCI = {
     ),
     "oci:Core/publicIp:PublicIp": Rules("lifetime", _MOVABLE),
     "oci:Core/routeTable:RouteTable": Rules("vcnId", f"routeRules {_MOVABLE}"),
-    "oci:Core/securityList:SecurityList": Rules("vcnId", _MOVABLE),
+    "oci:Core/securityList:SecurityList": Rules("vcnId", "compartmentId displayName"),
     "oci:Core/serviceGateway:ServiceGateway": Rules("vcnId", f"services {_MOVABLE}"),
     "oci:Core/subnet:Subnet": Rules(
         "dnsLabel prohibitPublicIpOnVnic vcnId", f"cidrBlock routeTableId securityListIds {_MOVABLE}"
